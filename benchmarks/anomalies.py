@@ -20,9 +20,9 @@ import numpy as np
 import pandas as pd
 
 import zoo
-from zoo.analysis.detection import Detection
-from zoo.analysis.labelled_windows import Spans, Tally, read_spans
-from zoo.run.anomalies.judging import CALM
+from zoo.evaluation.detection import Detection
+from zoo.evaluation.labelled_windows import Spans, Tally, read_spans
+from zoo.runtime.anomalies.judging import CALM
 
 RATES = (3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5)
 Z_WINDOWS = (24, 100, 288, 1000, 2304)

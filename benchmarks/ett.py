@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import zoo
-from zoo.run.engine import OnnxEngine
+from zoo.runtime.engine import OnnxEngine
 
 HORIZON, MONTH = 96, 30 * 24
 TRAINING = 12 * MONTH

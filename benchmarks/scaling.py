@@ -65,11 +65,11 @@ def memory(series: int, steps: int, model: str) -> None:
 def step(models: list[str]) -> None:
     """The default network's step on one machine, and an estimate for several with a ring all-reduce."""
     from zoo.data.reading import read
+    from zoo.tasks.forecast.estimator import Student
+    from zoo.tasks.forecast.splitting import hold_out
     from zoo.training import planning
     from zoo.training.loop import Loop, Stage
     from zoo.training.options import TrainOptions
-    from zoo.training.splitting import hold_out
-    from zoo.training.student import Student
 
     links = " | ".join(f"{MACHINES} machines, {link}" for link in LINKS)
     print(f"| Model | Batch | Gradient | Step | {links} |\n" + "|---" * (4 + len(LINKS)) + "|")

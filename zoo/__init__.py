@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from zoo.analysis.backtesting import backtest as backtest
-    from zoo.analysis.comparing import compare as compare
-    from zoo.analysis.detection import detect as detect
-    from zoo.analysis.explaining import explain as explain
-    from zoo.analysis.inspection import inspect as inspect
-    from zoo.analysis.tuning import tune as tune
     from zoo.api.run import Run as Run
     from zoo.api.run import load as load
     from zoo.api.train import train as train
+    from zoo.evaluation.backtesting import backtest as backtest
+    from zoo.evaluation.comparing import compare as compare
+    from zoo.evaluation.detection import detect as detect
+    from zoo.evaluation.explaining import explain as explain
+    from zoo.evaluation.inspection import inspect as inspect
+    from zoo.evaluation.tuning import tune as tune
     from zoo.graph.standalone import network as network
     from zoo.messages import ExportError as ExportError
     from zoo.messages import InputError as InputError
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     from zoo.plugin.registry import register as register
 
 _HOMES = {
-    "analysis.backtesting": ("backtest",),
-    "analysis.comparing": ("compare",),
-    "analysis.detection": ("detect",),
-    "analysis.explaining": ("explain",),
-    "analysis.inspection": ("inspect",),
-    "analysis.tuning": ("tune",),
+    "evaluation.backtesting": ("backtest",),
+    "evaluation.comparing": ("compare",),
+    "evaluation.detection": ("detect",),
+    "evaluation.explaining": ("explain",),
+    "evaluation.inspection": ("inspect",),
+    "evaluation.tuning": ("tune",),
     "api.run": ("Run", "load"),
     "api.train": ("train",),
     "graph.standalone": ("network",),

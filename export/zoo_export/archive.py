@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from zoo.plugin.contract import Graph
-from zoo.run.signature import Arrays, Engine, Tensor
+from zoo.runtime.signature import Arrays, Engine, Tensor
 from zoo_export.tracing import refuse_unportable, tensor_spec, vocabulary
 
 

@@ -10,9 +10,9 @@ from typing import Any
 from zoo.atomic import staged
 from zoo.messages import InputError
 from zoo.plugin.contract import Source
-from zoo.run.signature import Signature
-from zoo.run.verify import Case
-from zoo.run.wire import DATATYPES, dims, infer_request, predict_request
+from zoo.runtime.signature import Signature
+from zoo.runtime.verify import Case
+from zoo.runtime.wire import DATATYPES, dims, infer_request, predict_request
 from zoo_export.publish import SIGNATURE_FILE, TRITON_CONFIG, describe, read_description
 
 

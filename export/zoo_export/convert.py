@@ -14,10 +14,10 @@ from tf2onnx import optimizer, tf_loader, tfonnx
 
 from zoo.messages import ExportError
 from zoo.plugin.contract import Graph
-from zoo.run.signature import Signature, Tensor
+from zoo.runtime.signature import Signature, Tensor
 from zoo_export.operators import OPSET
+from zoo_export.optimize import tidied
 from zoo_export.recurrent import fused_recurrences
-from zoo_export.tidying import tidied
 from zoo_export.tracing import locate, nodes_of, refuse_unportable, tensor_spec, vocabulary
 
 LARGEST_FILE = 2**31 - 2**24

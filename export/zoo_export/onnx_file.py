@@ -5,9 +5,9 @@ from pathlib import Path
 from zoo.atomic import drafting, publish, refuse_to_replace
 from zoo.messages import ExportError, InputError, log
 from zoo.plugin.contract import Graph, Source
-from zoo.run.engine import OnnxEngine
-from zoo.run.signature import METADATA_KEY, Signature
-from zoo.run.verify import Case, reference_cases, verify
+from zoo.runtime.engine import OnnxEngine
+from zoo.runtime.signature import METADATA_KEY, Signature
+from zoo.runtime.verify import Case, reference_cases, verify
 from zoo_export.bundle import TRITON, write_bundle
 from zoo_export.publish import SIGNATURE_FILE, add_version, describe, read_description
 

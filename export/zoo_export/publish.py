@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zoo.atomic import drafting, publish
 from zoo.messages import InputError
-from zoo.run.signature import Signature
+from zoo.runtime.signature import Signature
 
 SIGNATURE_FILE = "signature.json"
 TRITON_CONFIG = "config.pbtxt"

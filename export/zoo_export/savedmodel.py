@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from zoo.plugin.contract import Graph, Source
-from zoo.run.verify import reference_cases, verify
+from zoo.runtime.verify import reference_cases, verify
 from zoo_export.bundle import TF_SERVING, write_bundle
 from zoo_export.publish import SIGNATURE_FILE, add_version, describe
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from zoo.messages import ExportError
 from zoo.plugin.contract import Graph
-from zoo.run.signature import Tensor
+from zoo.runtime.signature import Tensor
 
 UNPORTABLE = {
     r".*Random.*|.*Multinomial|.*TruncatedNormal.*": "draws random numbers. Keep the noise in a weight",

@@ -7,8 +7,8 @@ import pytest
 import safetensors.numpy
 
 import zoo
-from zoo.run import folder, weights
-from zoo.run.predictor import Predictor
+from zoo.runtime import folder, weights
+from zoo.runtime.predictor import Predictor
 
 HORIZON = 20
 COVARIATES = {"past": "visits", "future": ["price", "offer"]}

@@ -4,7 +4,7 @@ import pytest
 from onnx import numpy_helper
 
 import zoo
-from zoo.run import folder, weights
+from zoo.runtime import folder, weights
 
 LARGE = np.random.default_rng(0).random((256, 256), "float32")
 

@@ -10,7 +10,7 @@ from zoo.data.expressions import parse
 from zoo.data.schema import Covariate, Schema
 from zoo.data.timeline.grid import Grid
 from zoo.graph import features
-from zoo.run.blueprint import Holidays
+from zoo.runtime.config import Holidays
 
 SCHEMA = Schema(
     grid=Grid(), covariates=(Covariate(name="u", role="future"), Covariate(name="a b", role="past"))

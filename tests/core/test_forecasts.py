@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import zoo
-from zoo.run.engine import OnnxEngine
+from zoo.runtime.engine import OnnxEngine
 
 NUMBERS = ["forecast", "q0.1", "q0.9"]
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import zoo
-from zoo.run.predictor import Predictor
-from zoo.run.record import FORMAT
+from zoo.runtime.manifest import FORMAT
+from zoo.runtime.predictor import Predictor
 
 STORED = Path(__file__).parent / "stored"
 

@@ -7,7 +7,8 @@ from zoo.data.options import DataOptions
 from zoo.data.reading import read
 from zoo.data.seasons import find_seasons
 from zoo.graph.member import Member
-from zoo.training import calibration, planning
+from zoo.tasks.forecast import calibration
+from zoo.training import planning
 from zoo.training.options import TrainOptions
 
 SMALL = {"model": "rnn", "horizon": 4, "steps": 30, "set": {"width": 8}, "early_stop": False}

@@ -188,7 +188,7 @@ def test_excel_keeps_digits_ids_and_clock_times(rows_of):
 
 
 def test_large_files_are_split_in_the_same_way(rows_of, monkeypatch):
-    monkeypatch.setattr("zoo.data.files.delimited._LARGE", 0)
+    monkeypatch.setattr("zoo.data.ingest.files.delimited._LARGE", 0)
     for kind in "title", "footer", "semicolons", "blank rows", "preamble":
         assert [row[1:] for row in rows_of(SAME[kind])] == CLEAN
 

@@ -12,12 +12,12 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from zoo.analysis.inspection import inspect
 from zoo.cli import build
 from zoo.data.future import at_origin, between, require_future, template, with_future
 from zoo.data.output import long_table, to_table, write_table
 from zoo.data.reading import Upload, read_as
 from zoo.data.store import panel_from_bytes, panel_to_bytes
+from zoo.evaluation.inspection import inspect
 from zoo.messages import InputError
 
 ROLES = {"past": "visits", "future": "price,event", "static": "region"}

@@ -10,8 +10,8 @@ import pytest
 import tensorflow as tf
 
 from zoo.messages import ExportError, InputError
-from zoo.run.engine import OnnxEngine
-from zoo.run.signature import Signature, Tensor
+from zoo.runtime.engine import OnnxEngine
+from zoo.runtime.signature import Signature, Tensor
 from zoo_export import onnx_file, savedmodel
 from zoo_export.archive import session_engine
 

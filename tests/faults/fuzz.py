@@ -137,7 +137,7 @@ def post(path, body, headers):
 
 def fuzz_tensors(random):
     """The bytes, the header that describes them, or its stated length."""
-    from zoo.run.wire import DATATYPES
+    from zoo.runtime.wire import DATATYPES
 
     signature, described, parts = stored().signature, [], []
     for tensor, values in zip(signature.inputs, signature.sample(2, 3).values(), strict=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import zoo
-from zoo.run import folder
+from zoo.runtime import folder
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import pytest
 
 import zoo
 from zoo import atomic
-from zoo.run.engine import OnnxEngine
+from zoo.runtime.engine import OnnxEngine
 from zoo.serve.models import Catalog
 from zoo_export import onnx_file
 from zoo_export.publish import read_description

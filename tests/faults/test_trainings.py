@@ -9,7 +9,7 @@ import pytest
 
 import zoo
 from zoo.api import train as api
-from zoo.run import folder
+from zoo.runtime import folder
 from zoo.training import checkpoint
 
 SERIES = np.random.default_rng(0).normal(size=(2, 4, 60))

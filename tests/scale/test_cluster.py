@@ -11,10 +11,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import zoo
+from zoo.distributed import cluster
+from zoo.distributed.jobs import Deadline, on_cluster, run_jobs
 from zoo.plugin.registry import registry
-from zoo.run import bulk
-from zoo.training.distributed import cluster
-from zoo.training.distributed.jobs import Deadline, on_cluster, run_jobs
+from zoo.runtime import bulk
 
 ray = pytest.importorskip("ray")
 
@@ -92,10 +92,10 @@ def test_the_same_leaderboard_when_a_worker_is_killed(address, fatal, offer, sal
 
 def test_a_trained_member_comes_back_whole(address, sales, small, plain_run):
     from zoo.data.reading import read
+    from zoo.tasks.forecast.estimator import study
+    from zoo.tasks.forecast.splitting import hold_out
     from zoo.training import planning
     from zoo.training.options import TrainOptions
-    from zoo.training.splitting import hold_out
-    from zoo.training.student import study
 
     options = planning.with_model_defaults(TrainOptions.parse(small))
     panel = read(sales(), options)

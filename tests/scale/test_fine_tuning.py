@@ -6,8 +6,8 @@ import pytest
 
 import zoo
 from zoo.api import train as api
-from zoo.graph.forecaster import Forecaster
-from zoo.training import succession
+from zoo.tasks.forecast import inheritance
+from zoo.tasks.forecast.graph import Forecaster
 from zoo.training.options import TrainOptions
 
 LAST_SEEN = date(2022, 1, 1) + timedelta(199)
@@ -35,7 +35,7 @@ def test_fine_tuning_learns_the_change_and_leaves_the_parent_alone(quick, plain_
 @pytest.mark.parametrize("new_days", [0, 2, 8, 9, 30, 220])
 def test_no_held_out_target_is_one_that_either_run_trained_on(plain_run, later, new_days):
     panel = plain_run.predictor.read(later.filter(pl.col("ds") <= LAST_SEEN + timedelta(new_days)))
-    held_out = succession.hold_out_new(
+    held_out = inheritance.hold_out_new(
         panel, plain_run.last_window, plain_run.record.blueprint, TrainOptions()
     )
     windows = held_out.windows

@@ -16,7 +16,7 @@ from zoo.data.large import shards, streaming
 from zoo.data.options import DataOptions
 from zoo.data.output import long_table
 from zoo.data.reading import read
-from zoo.run import bulk
+from zoo.runtime import bulk
 
 
 @pytest.fixture

@@ -17,9 +17,9 @@ from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from zoo.messages import InputError
-from zoo.run.engine import OnnxEngine
+from zoo.runtime.engine import OnnxEngine
+from zoo.serve.batching import Scheduler
 from zoo.serve.models import Version
-from zoo.serve.scheduler import Scheduler
 from zoo_export.archive import session_engine
 
 COLUMNS = ["forecast", "q0.1", "q0.9"]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from zoo.run.wire import infer_request
+from zoo.runtime.wire import infer_request
 
 PREDICT, INFER, FORECAST = "/v1/models/plain:predict", "/v2/models/plain/infer", "/models/plain/forecast"
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import zoo
-from zoo.run.anomalies.tail import Tail
-from zoo.run.anomalies.thresholds import Thresholds
-from zoo.run.engine import OnnxEngine
+from zoo.runtime.anomalies.tail import Tail
+from zoo.runtime.anomalies.thresholds import Thresholds
+from zoo.runtime.engine import OnnxEngine
 
 START = pd.Timestamp("2024-01-01")
 QUICK = {"steps": 30, "context": 72, "set": {"width": 8}}

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 import zoo
 from zoo.cli import build
-from zoo.run.engine import OnnxEngine
-from zoo.training.cases.pooling import pool, softmax
+from zoo.runtime.engine import OnnxEngine
+from zoo.tasks.classify.temperature_scaling import pool, softmax
 
 PERIODS = {"<slow>": 19, "fast": 4, "007": 9}
 SMALL = {"model": "minirocket", "set": {"features": 504, "dilations": 3}}

@@ -5,8 +5,8 @@ import pytest
 
 from zoo import InputError
 from zoo.data.cases import read_cases
+from zoo.data.ingest.table import Upload
 from zoo.data.options import DataOptions
-from zoo.data.table import Upload
 
 SAMPLE = """\
 # Two channels, in cases of unequal length.

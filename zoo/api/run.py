@@ -12,25 +12,25 @@ from zoo.data.future import template
 from zoo.data.options import FileOptions
 from zoo.data.output import to_table
 from zoo.data.panel import Panel
+from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.messages import InputError, listed
 from zoo.plugin.registry import registry, resolve
-from zoo.run import folder, weights
-from zoo.run.bulk import forecast_jobs
-from zoo.run.coverage import steps_ahead
-from zoo.run.engine import OnnxEngine
-from zoo.run.labelling import Labelling
-from zoo.run.options import ForecastOptions
-from zoo.run.predictor import DEFAULTS, Forecast, Predictor
-from zoo.run.record import Record
-from zoo.run.signature import Signature
+from zoo.runtime import folder, weights
+from zoo.runtime.bulk import forecast_jobs
+from zoo.runtime.engine import OnnxEngine
+from zoo.runtime.forecast_plan import steps_ahead
+from zoo.runtime.manifest import Record
+from zoo.runtime.options import ForecastOptions
+from zoo.runtime.predictor import DEFAULTS, Forecast, Predictor
+from zoo.runtime.signature import Signature
+from zoo.tasks.classify.predict import Labelling
 from zoo.training import planning
-from zoo.training.distributed.jobs import on_cluster, run_jobs
 
 GRAPHS = {
-    "forecast": "zoo.graph.forecaster:Forecaster",
+    "forecast": "zoo.tasks.forecast.graph:Forecaster",
     "detect": "zoo.graph.scorer:Scorer",
-    "classify": "zoo.graph.classifier:Classifier",
-    "regress": "zoo.graph.classifier:Classifier",
+    "classify": "zoo.tasks.classify.graph:Classifier",
+    "regress": "zoo.tasks.classify.graph:Classifier",
 }
 
 

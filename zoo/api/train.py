@@ -17,19 +17,20 @@ from zoo.data.panel import Panel
 from zoo.data.reading import read
 from zoo.messages import ExportError, InputError, listed, log
 from zoo.plugin.registry import THIS_PROGRAM, registry
-from zoo.run import folder, weights
-from zoo.run.anomalies.judging import held_out_tail
-from zoo.run.blueprint import Blueprint
-from zoo.run.coverage import with_recent_history
-from zoo.run.record import Record, Summary
-from zoo.training import planning, succession
-from zoo.training.cases import case_planning
+from zoo.runtime import folder, weights
+from zoo.runtime.anomalies.judging import held_out_tail
+from zoo.runtime.config import Blueprint
+from zoo.runtime.forecast_plan import with_recent_history
+from zoo.runtime.manifest import Record, Summary
+from zoo.tasks.classify import plan
+from zoo.tasks.forecast import inheritance
+from zoo.tasks.forecast.validation import say_if_beaten
+from zoo.training import planning
 from zoo.training.options import RunningOptions, TrainOptions
 from zoo.training.session import Session
-from zoo.training.validation import say_if_beaten
 
 if TYPE_CHECKING:
-    from zoo.training.trainer import Trained
+    from zoo.tasks.forecast.fit import Trained
 
 
 def train(
@@ -106,9 +107,9 @@ def train_panel(
 ) -> Run:
     """Train a forecaster. Unless it is `convert`ed to ONNX, it predicts on TensorFlow."""
     blueprint = planning.plan(panel, options)
-    from zoo.training import trainer
+    from zoo.tasks.forecast import fit
 
-    trained = trainer.train(panel, blueprint, options, started + (options.time_limit or math.inf))
+    trained = fit.train(panel, blueprint, options, started + (options.time_limit or math.inf))
     return _forecaster(trained, options, started, source, convert)
 
 
@@ -117,23 +118,23 @@ def _fine_tune(source: Any, data: Any, given: TrainOptions, started: float, sess
     parent.signature.require("forecast")
     if data is None:
         raise InputError(f"Give the data to fine-tune {parent.name} on.")
-    chosen = succession.options_after(parent.record, given)
+    chosen = inheritance.options_after(parent.record, given)
     panel = parent.predictor.read(data, given)
-    blueprint = succession.blueprint_after(parent.record.blueprint, panel)
-    held_out = succession.hold_out_new(panel, parent.last_window, blueprint, chosen)
+    blueprint = inheritance.blueprint_after(parent.record.blueprint, panel)
+    held_out = inheritance.hold_out_new(panel, parent.last_window, blueprint, chosen)
     session.begin(chosen, panel, parent.record.model_dump_json(), spreads=False)
-    from zoo.training.fine_tuning import fine_tune
+    from zoo.tasks.forecast.finetune import fine_tune
 
     graph = Run(parent.record.replace(blueprint=blueprint), parent.files).graph  # a copy
     trained = fine_tune(graph, parent.record.summary, held_out, chosen, started, parent.name)
     # A backtest trains anew with a run's options, so it keeps those that made its networks.
-    return _forecaster(trained, succession.recorded(parent.record), started, data)
+    return _forecaster(trained, inheritance.recorded(parent.record), started, data)
 
 
 def _forecaster(
     trained: "Trained", options: TrainOptions, started: float, source: Any, convert: bool = True
 ) -> Run:
-    from zoo.report.training import training_report
+    from zoo.tasks.forecast.report import training_report
 
     panel, tail = trained.held_out.panel, trained.summary.tail
     if trained.held_out.values:
@@ -153,19 +154,19 @@ def _forecaster(
 
 
 def _train_on_cases(data: Any, options: TrainOptions, started: float, session: Session) -> Run:
-    entrants = case_planning.entrants(options)
+    entrants = plan.entrants(options)
     if data is None:
         raise InputError(f"--task {options.task} needs labelled data: a long table, or a .ts file.")
     cases = read_cases(data, options, options.label, options.task == "classify")
-    blueprint, context = case_planning.plan(cases, entrants[0])
+    blueprint, context = plan.plan(cases, entrants[0])
     for note in *cases.panel.notes, *cases.cut(context):
         log.info(note)
     session.begin(options, cases.panel, cases.labels.tolist(), spreads=False)
-    from zoo.report.classification import labelling_report
-    from zoo.training.cases import case_trainer
+    from zoo.tasks.classify import fit
+    from zoo.tasks.classify.report import labelling_report
 
     entrants = [entrant.replace(context=context) for entrant in entrants]
-    graph, summary, answers = case_trainer.train(
+    graph, summary, answers = fit.train(
         cases, blueprint, entrants, started + (options.time_limit or math.inf)
     )
     record = _record(graph.blueprint, summary, cases.panel, options, started, data)

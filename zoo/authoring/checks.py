@@ -16,7 +16,7 @@ from zoo.authoring.trial import Finding, Trial, advising, differ
 from zoo.graph import Network, Window
 from zoo.graph.standalone import Standalone
 from zoo.plugin.registry import resolve
-from zoo.run.signature import Arrays
+from zoo.runtime.signature import Arrays
 from zoo.training.options import TrainOptions
 
 LEARNED = 0.7

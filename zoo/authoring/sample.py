@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from zoo.plugin.contract import Task, Use
-from zoo.run.signature import Arrays
+from zoo.runtime.signature import Arrays
 
 SEASON, CONTEXT, HORIZON = 6, 18, 6
 PERIOD = 8  # not the season, so that repeating the last season is no answer

@@ -15,7 +15,7 @@ from zoo.api.train import read_training_data, train, train_panel
 from zoo.authoring import sample
 from zoo.messages import ZooError
 from zoo.plugin.contract import Model, Task
-from zoo.run.signature import Arrays
+from zoo.runtime.signature import Arrays
 from zoo.training.options import TrainOptions
 from zoo.training.planning import with_model_defaults
 

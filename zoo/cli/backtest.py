@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import zoo
-from zoo.analysis.options import BacktestOptions
 from zoo.cli.judging import TestedRun, run_to_test
 from zoo.cli.shared import (
     Config,
@@ -20,10 +19,11 @@ from zoo.cli.shared import (
     print_table,
     with_options,
 )
+from zoo.evaluation.options import BacktestOptions
 from zoo.messages import log
 
 if TYPE_CHECKING:
-    from zoo.analysis.backtesting import Backtest
+    from zoo.evaluation.backtesting import Backtest
 
 STEPS_SHOWN, SERIES_SHOWN = 8, 5
 

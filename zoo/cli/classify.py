@@ -18,7 +18,7 @@ def classify(
     **options: Any,
 ) -> None:
     """Give each series in DATA a class and probabilities, or a number."""
-    from zoo.run.labelling import HEADINGS
+    from zoo.tasks.classify.predict import HEADINGS
 
     opened = open_run(run)
     check_outputs([data], opened, output)

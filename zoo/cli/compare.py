@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import zoo
-from zoo.analysis.options import CompareOptions
 from zoo.cli.shared import Config, Data, Json, check_outputs, emit, print_json, print_table, with_options
+from zoo.evaluation.options import CompareOptions
 from zoo.messages import log
 
 
@@ -32,7 +32,7 @@ def compare(
     import polars as pl
 
     from zoo.report.judging import leaderboard_table
-    from zoo.run.folder import new_folder
+    from zoo.runtime.folder import new_folder
 
     check_outputs([data, config], None, output, report=report)
     configured = options.pop("model", None)

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 import zoo
-from zoo.analysis.detection_options import DetectOptions
 from zoo.cli.shared import (
     Config,
     Data,
@@ -22,6 +21,7 @@ from zoo.cli.shared import (
     print_table,
     with_options,
 )
+from zoo.evaluation.detection_options import DetectOptions
 from zoo.messages import InputError, log
 
 EVENTS_SHOWN = 20

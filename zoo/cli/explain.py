@@ -3,7 +3,6 @@
 from typing import Any
 
 import zoo
-from zoo.analysis.options import BacktestOptions, RollingOptions
 from zoo.cli.judging import TestedRun, run_to_test
 from zoo.cli.shared import (
     Config,
@@ -17,6 +16,7 @@ from zoo.cli.shared import (
     print_table,
     with_options,
 )
+from zoo.evaluation.options import BacktestOptions, RollingOptions
 from zoo.messages import log
 
 

@@ -10,10 +10,10 @@ import typer
 
 from zoo.cli.shared import Data, Output, Plot, RunFolder, check_outputs, emit, open_run, with_options
 from zoo.messages import InputError, log
-from zoo.run.options import ForecastOptions
+from zoo.runtime.options import ForecastOptions
 
 if TYPE_CHECKING:
-    from zoo.run.predictor import Forecast
+    from zoo.runtime.predictor import Forecast
 
 
 @with_options(ForecastOptions)

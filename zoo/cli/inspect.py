@@ -18,7 +18,7 @@ def inspect(
     **options: Any,
 ) -> None:
     """Show how DATA is read and what is in it. -o writes it as a clean long table."""
-    from zoo.analysis import inspection
+    from zoo.evaluation import inspection
 
     found = inspection.inspect(data, output, plot, **options)
     (print_json if json else _print)(found)

@@ -27,7 +27,7 @@ def run_to_test(given: Path | None, data: str | None, options: dict[str, Any]) -
         return open_run(given, data)
     if options.keys() & TrainOptions.model_fields.keys() - FileOptions.model_fields.keys():
         return None
-    from zoo.run.folder import find_run, read_record
+    from zoo.runtime.folder import find_run, read_record
 
     try:
         latest = find_run()

@@ -66,7 +66,7 @@ def _next_command(run: "Run") -> str:
 def _summarise(run: "Run") -> None:
     import numpy as np
 
-    from zoo.run import labelling
+    from zoo.tasks.classify import predict
 
     summary, signature = run.record.summary, run.signature
     print(
@@ -78,7 +78,7 @@ def _summarise(run: "Run") -> None:
     if summary.validation:
         names = list(next(iter(summary.validation.values())))
         rows = ([model, *map(scores.get, names)] for model, scores in summary.validation.items())
-        headings = [(labelling.HEADINGS | HEADINGS).get(name, name) for name in names]
+        headings = [(predict.HEADINGS | HEADINGS).get(name, name) for name in names]
         print_table(["model", *headings], rows, f"{summary.windows:,} held out")
     # A classifier has no forecast to show, nor has a run that needs covariates for the future.
     with contextlib.suppress(InputError):

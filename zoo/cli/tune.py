@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import typer
 
 import zoo
-from zoo.analysis.options import TuneOptions
 from zoo.atomic import refuse_to_replace
 from zoo.cli.shared import Config, Data, Json, print_json, print_table, with_options
+from zoo.evaluation.options import TuneOptions
 from zoo.messages import log
 
 TRIALS_SHOWN = 5
@@ -27,7 +27,7 @@ def tune(
     **options: Any,
 ) -> None:
     """Search a model's settings, and write the best as a config. Run it again to go on after a stop."""
-    from zoo.analysis.tuning import describe
+    from zoo.evaluation.tuning import describe
 
     refuse_to_replace(output, config)
     result = zoo.tune(data, output, **options)

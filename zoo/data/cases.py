@@ -5,18 +5,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from zoo.data import columns, guessing
-from zoo.data.cautions import early_ends
-from zoo.data.cells.numbers import Numbers
-from zoo.data.cells.times import read_times
-from zoo.data.choosing import stack_times
+from zoo.data.ingest import columns, guessing
+from zoo.data.ingest.cells.numbers import Numbers
+from zoo.data.ingest.cells.times import read_times
+from zoo.data.ingest.infer_schema import stack_times
+from zoo.data.ingest.sources import as_table
+from zoo.data.ingest.table import Table, as_label
+from zoo.data.ingest.ts_file import LABEL, long_table
+from zoo.data.ingest.warnings import early_ends
 from zoo.data.options import DataOptions, FileOptions
 from zoo.data.panel import Panel
 from zoo.data.reading import read, read_as
 from zoo.data.schema import Covariate, Schema
-from zoo.data.sources import as_table
-from zoo.data.table import Table, as_label
-from zoo.data.ts_file import LABEL, long_table
 from zoo.data.windows import Windows
 from zoo.declared import Declared
 from zoo.messages import InputError, listed

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.assembly import STEPS_A_ROW, STEPS_ANYWAY, spread
-from zoo.data.matching import rows_as
+from zoo.data.ingest.apply_schema import rows_as
+from zoo.data.ingest.assembly import STEPS_A_ROW, STEPS_ANYWAY, spread
+from zoo.data.ingest.rows import Rows, in_order
+from zoo.data.ingest.sources import as_table
+from zoo.data.ingest.table import as_label
 from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
-from zoo.data.rows import Rows, in_order
-from zoo.data.sources import as_table
-from zoo.data.table import as_label
 from zoo.data.timeline.repeats import merge_repeats
 from zoo.data.timeline.zones import DAY, to_instants, to_wall
 from zoo.messages import InputError, listed

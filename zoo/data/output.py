@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from zoo.atomic import staged
-from zoo.data.frames import is_pandas
+from zoo.data.ingest.frames import is_pandas
+from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
-from zoo.data.table import as_label
 from zoo.messages import InputError
 
 if TYPE_CHECKING:

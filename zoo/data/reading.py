@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.assembly import assemble
-from zoo.data.cautions import early_ends, leaks
-from zoo.data.choosing import choose
+from zoo.data.ingest.apply_schema import positions_as, rows_as
+from zoo.data.ingest.assembly import assemble
+from zoo.data.ingest.infer_schema import choose
+from zoo.data.ingest.rows import Rows
+from zoo.data.ingest.sources import as_table
+from zoo.data.ingest.table import Table, Upload
+from zoo.data.ingest.warnings import early_ends, leaks
 from zoo.data.large.streaming import stream
-from zoo.data.matching import positions_as, rows_as
 from zoo.data.options import DataOptions, FileOptions
 from zoo.data.panel import Panel
-from zoo.data.rows import Rows
 from zoo.data.schema import Schema
-from zoo.data.sources import as_table
-from zoo.data.table import Table, Upload
 from zoo.data.timeline.aggregation import gathered_positions, usual_gaps
 from zoo.data.timeline.frequency import parse_freq
 from zoo.data.timeline.grid import Grid

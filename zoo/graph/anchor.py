@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from zoo.graph import masked, regression
 from zoo.graph.window import Tensor
-from zoo.run.blueprint import Anchor
+from zoo.runtime.config import Anchor
 
 SMOOTHING = (0.8, 0.4, 0.15, 0.04)
 HEAD_START = 2  # in log odds

@@ -9,7 +9,7 @@ from zoo.data.schema import Role
 from zoo.graph import features, masked
 from zoo.graph.scaling import Moments
 from zoo.graph.window import Tensor
-from zoo.run.blueprint import Blueprint
+from zoo.runtime.config import Blueprint
 
 AJAR = 0.15
 FARTHEST = 10.0  # deviations from the training mean; a wild reading is held here

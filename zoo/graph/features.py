@@ -8,7 +8,7 @@ import tensorflow as tf
 from zoo.data.expressions import Expression
 from zoo.graph import masked
 from zoo.graph.window import Tensor
-from zoo.run.blueprint import Cycle, Holidays
+from zoo.runtime.config import Cycle, Holidays
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 DAY = 86_400

@@ -20,7 +20,7 @@ from zoo.graph.skip import Skip
 from zoo.graph.window import Tensor, Window, join
 from zoo.messages import InputError
 from zoo.plugin.registry import registry, resolve
-from zoo.run.blueprint import Blueprint, Recipe
+from zoo.runtime.config import Blueprint, Recipe
 
 Inputs = dict[str, Tensor]
 

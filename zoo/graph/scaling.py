@@ -7,7 +7,7 @@ import tensorflow as tf
 from zoo import metrics
 from zoo.graph import masked
 from zoo.graph.window import Tensor
-from zoo.run.blueprint import Scaling
+from zoo.runtime.config import Scaling
 
 FLAT = 1e-13  # a deviation below this share of the mean is rounding
 WILD = 10  # deviations of the other readings

@@ -2,13 +2,13 @@
 
 import tensorflow as tf
 
-from zoo.graph.forecaster import Forecaster
+from zoo.graph.exportable import Served
 from zoo.graph.member import Inputs
-from zoo.graph.served import Served
-from zoo.run.anomalies.arrays import Operations
-from zoo.run.anomalies.judging import Judge
-from zoo.run.blueprint import Blueprint
-from zoo.run.signature import Arrays
+from zoo.runtime.anomalies.arrays import Operations
+from zoo.runtime.anomalies.judging import Judge
+from zoo.runtime.config import Blueprint
+from zoo.runtime.signature import Arrays
+from zoo.tasks.forecast.graph import Forecaster
 
 
 class TensorFlowOperations(Operations):

@@ -11,7 +11,7 @@ import pluggy
 from zoo.declared import Declared
 
 if TYPE_CHECKING:
-    from zoo.run.signature import Arrays, Signature
+    from zoo.runtime.signature import Arrays, Signature
 
 CONTRACT = 1
 

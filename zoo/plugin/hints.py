@@ -20,7 +20,7 @@ def describe(error: BaseException) -> str:
 
 def where_to_get(model: str, unpackaged: str) -> str:
     """A sentence that names an absent model's package, if a run nearby remembers it."""
-    from zoo.run import folder
+    from zoo.runtime import folder
 
     for place in folder.RUNS, Path():
         for record in place.glob(f"[!.]*/{folder.RECORD}"):

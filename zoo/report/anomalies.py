@@ -8,10 +8,10 @@ import numpy as np
 from zoo.report.chart import MOST_CHARTS, MOST_POINTS, RED, Chart, Line, outline, series_name, time_ticks
 from zoo.report.image import draw_charts
 from zoo.report.page import Section, Table
-from zoo.report.training import run_page
-from zoo.run.anomalies.flagging import Flags
-from zoo.run.anomalies.tail import Alarm
-from zoo.run.record import Record
+from zoo.runtime.anomalies.flagging import Flags
+from zoo.runtime.anomalies.tail import Alarm
+from zoo.runtime.manifest import Record
+from zoo.tasks.forecast.report import run_page
 
 MOST_EVENTS = 50
 

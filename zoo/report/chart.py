@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
-from zoo.data.table import as_label
 
 INK, GREY, BLUE, RED = "#1f2937", "#8b95a5", "#2563eb", "#dc2626"
 PALETTE = (BLUE, "#ea8a0c", "#0d9488", "#9333ea", "#db2777", "#65a30d")

@@ -17,7 +17,7 @@ from zoo.report.chart import (
     time_ticks,
 )
 from zoo.report.image import draw_charts
-from zoo.run.predictor import Forecast
+from zoo.runtime.predictor import Forecast
 
 
 def draw_forecast(forecast: Forecast, path: str | Path) -> None:

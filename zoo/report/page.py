@@ -11,7 +11,7 @@ from zoo.atomic import staged
 from zoo.messages import InputError
 from zoo.report.chart import Chart
 from zoo.report.svg import Drawing
-from zoo.run import folder
+from zoo.runtime import folder
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from zoo import metrics
 from zoo.data.panel import Panel
 from zoo.data.windows import Windows
-from zoo.run.record import Scores
+from zoo.runtime.manifest import Scores
 
 Figures = dict[str, np.ndarray]
 

@@ -16,14 +16,14 @@ from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
 from zoo.messages import InputError, log
-from zoo.serve import open_inference, tables, tf_serving
-from zoo.serve.gate import Gate
+from zoo.serve.limits import Gate
+from zoo.serve.metrics import Metrics, RequestLog
 from zoo.serve.models import Catalog
-from zoo.serve.monitor import Metrics, RequestLog
-from zoo.serve.openapi import openapi
 from zoo.serve.options import ServeOptions
+from zoo.serve.protocols import open_inference, tables, tf_serving
+from zoo.serve.protocols.openapi import openapi
+from zoo.serve.protocols.tensors import json_response
 from zoo.serve.service import Service
-from zoo.serve.tensors import json_response
 
 POLL_SECONDS = 0.5
 LONGEST_ERROR = 2000

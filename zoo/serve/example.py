@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.run.signature import Signature
+from zoo.runtime.signature import Signature
 
 FIRST_DAY = np.datetime64("2024-01-01", "us")
 LONGEST = 200

@@ -10,9 +10,9 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 
 from zoo.messages import InputError, ZooError, listed, log
-from zoo.run import folder
-from zoo.run.engine import OnnxEngine
-from zoo.run.verify import Case, verify
+from zoo.runtime import folder
+from zoo.runtime.engine import OnnxEngine
+from zoo.runtime.verify import Case, verify
 
 KEPT = 2
 """The newest version, and one more for the callers who named it."""

@@ -7,11 +7,11 @@ from typing import TypeVar
 from starlette.requests import Request
 from starlette.responses import Response
 
-from zoo.run.signature import Arrays
+from zoo.runtime.signature import Arrays
+from zoo.serve.batching import Scheduler
 from zoo.serve.models import Catalog, Version
 from zoo.serve.options import ServeOptions
-from zoo.serve.scheduler import Scheduler
-from zoo.serve.tensors import check_shapes
+from zoo.serve.protocols.tensors import check_shapes
 
 Form = TypeVar("Form")
 

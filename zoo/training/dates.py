@@ -4,7 +4,7 @@ import numpy as np
 
 from zoo.data.panel import Panel
 from zoo.messages import InputError
-from zoo.run.blueprint import Cycle, Holidays
+from zoo.runtime.config import Cycle, Holidays
 
 DAY = 86_400
 PERIODS: dict[Cycle, float] = {"day": DAY, "week": 7 * DAY, "year": 365.25 * DAY}

@@ -9,14 +9,14 @@ from itertools import count
 import keras
 import numpy as np
 
+from zoo.distributed.strategy import team
 from zoo.messages import InputError
-from zoo.run.signature import Arrays
+from zoo.runtime.signature import Arrays
 from zoo.training import checkpoint
-from zoo.training.distributed.team import team
-from zoo.training.keeping import Keeper
+from zoo.training.early_stopping import Keeper
 from zoo.training.options import TrainingOptions
 from zoo.training.progress import progress_bar
-from zoo.training.standing import Outcome, Standing
+from zoo.training.state import Outcome, Standing
 from zoo.training.step import Loss, Step
 
 WARM_UP = 0.05

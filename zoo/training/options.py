@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from zoo.data.options import DataOptions
 from zoo.declared import Declared, Texts
 from zoo.messages import InputError
-from zoo.run.blueprint import Anchor, Scaling
+from zoo.runtime.config import Anchor, Scaling
 
 PEAK_RATE = 3e-3  # for a model that names no learning rate of its own
 MOST_STEPS_IN_A_WINDOW = 50_000

@@ -9,7 +9,7 @@ from zoo.data.panel import Panel
 from zoo.data.seasons import find_seasons
 from zoo.messages import InputError, listed, log
 from zoo.plugin.registry import THIS_PROGRAM, registry
-from zoo.run.blueprint import Blueprint, Recipe
+from zoo.runtime.config import Blueprint, Recipe
 from zoo.training.dates import cycles_for, holidays_for
 from zoo.training.options import TrainOptions
 

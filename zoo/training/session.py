@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from zoo.data.panel import Panel
+from zoo.distributed.jobs import on_cluster
 from zoo.messages import InputError, listed, log
-from zoo.run.folder import RUNS
+from zoo.runtime.folder import RUNS
 from zoo.training import checkpoint
-from zoo.training.distributed.jobs import on_cluster
 from zoo.training.options import RunningOptions, TrainOptions
 
 SUFFIX = ".checkpoint"
@@ -98,7 +98,7 @@ class Session(ExitStack):
     def _join_team(self, saved: bytes, checksum: int) -> bytes:
         """Returns the chief's checkpoint, so that workers need share no disk."""
         import zoo.graph  # noqa: F401  loads TensorFlow quietly
-        from zoo.training.distributed.team import sharing, team
+        from zoo.distributed.strategy import sharing, team
 
         self.enter_context(sharing(self.running.strategy))
         if team().agreed(checksum) != checksum:

@@ -9,10 +9,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from zoo.distributed.strategy import team
 from zoo.graph import Tensor
 from zoo.messages import unknown
-from zoo.run.signature import Arrays
-from zoo.training.distributed.team import team
+from zoo.runtime.signature import Arrays
 from zoo.training.options import PEAK_RATE, TrainingOptions
 from zoo.training.precision import mixed_precision
 

@@ -13,7 +13,7 @@ from typing import IO
 
 import numpy as np
 
-from zoo.data.assembly import history_lengths, known_lengths
+from zoo.data.ingest.assembly import history_lengths, known_lengths
 from zoo.data.panel import Panel
 from zoo.messages import InputError
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from zoo.data.files.parquet import ParquetSet
-from zoo.data.frames import PolarsTable
+from zoo.data.ingest.files.parquet import ParquetSet
+from zoo.data.ingest.frames import PolarsTable
 
 ROWS = 2_000_000  # in a batch, and about as many in a shard
 # Helper columns, under names that no table has.

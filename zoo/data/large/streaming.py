@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from zoo.data.columns import find
-from zoo.data.frames import PolarsTable
+from zoo.data.ingest.columns import find
+from zoo.data.ingest.frames import PolarsTable
+from zoo.data.ingest.table import Table
 from zoo.data.large.mapped import gather
 from zoo.data.panel import Panel
 from zoo.data.schema import Schema
-from zoo.data.table import Table
 
 LARGE = 8_000_000  # rows
 
@@ -23,7 +23,7 @@ def stream(source: Any, outline: Callable[[Table], Schema], read: Callable[[Tabl
     """
     if not isinstance(source, str | os.PathLike) or source == "-":
         return None
-    from zoo.data.files.parquet import ParquetSet, reading
+    from zoo.data.ingest.files.parquet import ParquetSet, reading
     from zoo.data.large import shards  # imports polars
 
     with reading(str(source)):

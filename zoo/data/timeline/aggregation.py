@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from zoo.data.rows import Rows
+from zoo.data.ingest.rows import Rows
 from zoo.data.schema import Schema
 from zoo.data.timeline.grid import Grid
 from zoo.data.timeline.placing import exact_positions

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from zoo.data.rows import Rows, in_order
+from zoo.data.ingest.rows import Rows, in_order
 from zoo.data.timeline.frequency import ROUND_STEPS, commonest, infer_grid
 from zoo.data.timeline.grid import MONTH, Grid
 from zoo.data.timeline.zones import DAY, to_wall

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from zoo.data.columns import flag
-from zoo.data.rows import Rows
+from zoo.data.ingest.columns import flag
+from zoo.data.ingest.rows import Rows
 from zoo.data.schema import Schema
 from zoo.data.timeline.placing import aggregating_advice
 from zoo.messages import InputError

@@ -1,0 +1,1 @@
+"""Reading messy files and tables: their formats, cells, layouts and columns."""

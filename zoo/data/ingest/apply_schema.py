@@ -1,0 +1,114 @@
+"""A later table's rows, found and checked by what a run remembers of its own."""
+
+import numpy as np
+
+from zoo.data.ingest import columns
+from zoo.data.ingest.cells.numbers import Numbers
+from zoo.data.ingest.cells.times import DATES, read_times
+from zoo.data.ingest.infer_schema import stack_series, stack_times
+from zoo.data.ingest.rows import Rows, collect
+from zoo.data.ingest.table import ARRAY, Table
+from zoo.data.options import FileOptions
+from zoo.data.schema import Schema
+from zoo.data.timeline.aggregation import gathered_positions
+from zoo.data.timeline.placing import exact_positions, nearest_positions, own_grid
+from zoo.messages import InputError, listed
+
+
+def rows_as(table: Table, schema: Schema, options: FileOptions, need_target: bool) -> Rows:
+    """A schema without targets stands for a table of the future, which may lack ids."""
+    reading, grid = schema.reading, schema.grid
+    if reading.layout != "long" and schema.targets and "y" not in table.columns:
+        table = _stacked(Numbers(table, options.thousands, reading), schema)
+    ids, time = _found(table, schema.id, "unique_id"), _found(table, schema.time, "ds")
+    targets = (
+        _found(table, schema.targets, "y") if len(schema.targets) == 1 else _found(table, schema.targets)
+    )
+    sources = {c.name: column for c in schema.covariates if (column := columns.find(table, c.name))}
+    if len(schema.id) == len(ids) == 1:
+        sources |= {schema.id[0]: ids[0]}
+    lacking = [c.name for c in schema.covariates if c.name not in sources]
+    lacking += schema.targets if need_target and not targets else ()
+    lacking += schema.time if not time and reading.time_format != "rows" else ()
+    lone = not schema.targets or len(table.columns) <= len(time) + len(targets) + len(sources)
+    lacking += schema.id if not ids and not lone else ()
+    if lacking:
+        lacking = [name for name in dict.fromkeys(lacking) if not columns.find(table, name)]
+        raise InputError(
+            f"The run needs the column(s) {listed(map(repr, lacking), 20)}, which {table.name} lacks. "
+            f"It has: {listed(table.columns, 20)}."
+        )
+    usual = reading.time_format or (None if grid.unit == "integer" else DATES)
+    times = read_times(table, time, options.time_format, usual, reading.first_hour)
+    if table.name == ARRAY:
+        return collect(Numbers(table), schema.replace(id=ids), {schema.targets[0]: "y"}, times, None)
+    if (times.unit is None) != (grid.unit == "integer"):
+        theirs = "integer steps" if times.unit is None else "dates"
+        raise InputError(
+            f"The times in {table.name} are {theirs}, but the run's are {grid}. Train a run on this table."
+        )
+    if (
+        times.zone
+        and grid.zone
+        and times.zone != grid.zone
+        and not times.zone.startswith("Etc/")
+        and not times.format
+    ):
+        table.notes.append(f"Converted the times from {times.zone} to the run's zone, {grid.zone}.")
+    sources |= dict(zip(schema.targets, targets, strict=False))
+    if (ids, len(targets)) != (schema.id, len(schema.targets)):
+        schema = schema.replace(id=ids, targets=schema.targets if targets else ())
+    return collect(
+        Numbers(table, options.thousands, reading), schema, sources, times, grid.zone or times.zone
+    )
+
+
+def positions_as(rows: Rows, schema: Schema) -> tuple[Rows, np.ndarray]:
+    """The rows' positions on the run's grid. Data of another frequency is refused."""
+    grid = schema.grid
+    if rows.table.name == ARRAY:
+        if grid.unit != "integer":
+            rows.unit = "us"
+            rows.table.notes.append(f"An array has no times, so it is taken to be {grid}, from 1970-01-01.")
+        return rows, rows.times * grid.stride
+    positions = exact_positions(rows, grid)
+    if positions is not None and not schema.reading.aggregate:
+        gaps = positions[1:] - positions[:-1]
+        if 2 * np.count_nonzero(gaps == grid.stride) >= len(gaps) + 1 - len(rows.ids):
+            return rows, positions
+    own = own_grid(rows)
+    ratio = 1.0 if own is None else (own.seconds or own.step) / (grid.seconds or grid.step)
+    if schema.reading.aggregate:
+        if own is None or ratio < 1.5 or len(rows) < 4 or exact_positions(rows, own) is None:
+            return gathered_positions(rows, schema, own)
+    # Two or three rows with a short gap between them show no frequency of their own.
+    elif 0.99 < ratio < 1.01 or (positions is not None and len(rows) < 4 and ratio < 5):
+        return rows, nearest_positions(rows, grid) if positions is None else positions
+    raise InputError(
+        f"The times in {rows.table.name} are {own}, but the run's are {grid}. Give data of the run's "
+        "frequency, or train a run on this table."
+    )
+
+
+def _found(table: Table, names: tuple[str, ...], clean: str | None = None) -> tuple[str, ...]:
+    """All the columns of these names, or else the one that the clean table has for them."""
+    found = tuple(column for name in names if (column := columns.find(table, name)))
+    if names and len(found) == len(names):
+        return found
+    return (column,) if clean and (column := columns.find(table, clean)) else ()
+
+
+def _stacked(numbers: Numbers, schema: Schema) -> Table:
+    table = numbers.table
+    time = _found(table, schema.time[:-1] if schema.reading.layout == "parts across" else schema.time, "ds")
+    taken = {
+        column
+        for name in (*schema.id, *(c.name for c in schema.covariates))
+        if (column := columns.find(table, name))
+    }
+    if schema.reading.layout == "wide":
+        if "unique_id" in table.columns and len(schema.id) == 1:
+            return table
+        return stack_series(numbers, columns.resolve(table, schema.reading.wide_columns), {*taken, *time})[0]
+    across = stack_times(numbers, time, taken)
+    return across.table if across else table

@@ -1,0 +1,101 @@
+"""Tables with a column for each series, or for each period, stacked into one reading a row."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from zoo.data.ingest.cells.names import MONTHS, plain
+from zoo.data.ingest.cells.numbers import Numbers
+from zoo.data.ingest.table import Coded, Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Stacked(Table):
+    """The `stacked` columns end to end as `y`, their labels in `key`, and the other columns repeated."""
+
+    def __init__(self, numbers: Numbers, stacked: dict[str, str], key: str, numbered: bool = False) -> None:
+        source = self.source = numbers.table
+        self.rows = np.tile(np.arange(source.height), len(stacked))
+        codes, labels = Coded.of(list(stacked.values()))
+        self.own = Table(
+            {
+                key: Coded(codes.repeat(source.height), labels),
+                "y": np.concatenate([*map(numbers.read, stacked)]),
+            },
+            len(self.rows),
+        )
+        if numbered:  # rows that nothing names
+            self.own.columns["unique_id"] = self.rows
+        kept = dict.fromkeys(name for name in source.columns if name not in stacked)
+        super().__init__(kept | self.own.columns, len(self.rows), source.name)
+        self.notes, self.zones, self.separator, self.sheet = (
+            source.notes,
+            source.zones,
+            source.separator,
+            source.sheet,
+        )
+
+    def native(self, name: str) -> np.ndarray | None:
+        if name in self.own.columns:
+            return self.own.native(name)
+        values = self.source.native(name)
+        return None if values is None else values[self.rows]
+
+    def coded(self, name: str) -> Coded:
+        if name in self.own.columns:
+            return self.own.coded(name)
+        codes, values = self.source.coded(name)
+        return Coded(codes[self.rows], values)
+
+    def text(self, name: str) -> pl.Series:
+        return self.own.text(name) if name in self.own.columns else self.source.text(name).gather(self.rows)
+
+    def where(self, row: int) -> str:
+        return self.source.where(int(self.rows[row]))
+
+
+def periods_across(names: Sequence[str]) -> dict[str, str]:
+    """The names that are times, if most are, each with its label."""
+    if sum(bool(re.search(r"\d\d", name)) for name in names) < max(2, len(names) / 3):
+        return {}
+    import polars as pl
+
+    from zoo.data.ingest.cells import dates
+
+    readings, clock, _ = dates.parse(pl.Series(list(names), dtype=pl.String))
+    for reading in readings:
+        fits = (reading.days > -300 * 365 * 86_400e6) & (reading.days < 200 * 365 * 86_400e6)
+        gaps = np.diff(reading.days[fits] + np.nan_to_num(clock[fits]))
+        if fits.sum() >= max(2, len(names) / 3) and ((gaps > 0).all() or (gaps < 0).all()):
+            return {name: name for name, fit in zip(names, fits, strict=True) if fit}
+    return {}
+
+
+def steps_across(names: Sequence[str]) -> dict[str, str]:
+    """Names such as d_1, d_2, d_3, each with its number."""
+    numbers = {name: match[1] for name in names if (match := re.fullmatch(r"[A-Za-z]*[_ ]?(\d+)", name))}
+    counted = len(numbers) >= max(8, len(names) / 2) and (np.diff([*map(int, numbers.values())]) == 1).all()
+    return numbers if counted else {}
+
+
+def parts_across(names: Sequence[str]) -> tuple[str, dict[str, str]] | None:
+    """The months or quarters of a year, or the hours of a day: which part they are, and their labels."""
+    months = {name: name for name in names if plain(name) in MONTHS}
+    if len({MONTHS[plain(name)] for name in months}) == len(months) == 12:
+        return "month", months
+    quarters = {name: name for name in names if re.fullmatch(r"(q|qtr|quarter)[1-4]", plain(name))}
+    if len(quarters) == 4:
+        return "quarter", quarters
+    clocks = {name: name for name in names if re.fullmatch(r"\d\d?:\d\d(:00)?", name)}
+    if len(clocks) >= 12:
+        return "hour", clocks
+    hours = {
+        name: match[2] for name in names if (match := re.fullmatch(r"(h|he|hr|hour)(\d\d?)", plain(name)))
+    }
+    return ("hour", hours) if len(hours) == 24 else None

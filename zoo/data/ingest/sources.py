@@ -1,0 +1,42 @@
+"""Whatever a user hands over as data, as a Table."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from zoo.data.ingest.frames import PandasTable, PolarsTable, comes_from, is_pandas
+from zoo.data.ingest.table import Table, Upload, from_array, from_records
+from zoo.data.options import FileOptions
+from zoo.messages import InputError
+
+
+def as_table(source: Any, options: FileOptions, usual_sheet: str | None = None) -> Table:
+    """`usual_sheet` is read if a workbook has it and the options name none."""
+    table = _open(source, options, usual_sheet)
+    if not table.height or not table.columns:
+        raise InputError(f"There are no rows in {table.name}.")
+    return table
+
+
+def _open(source: Any, options: FileOptions, usual_sheet: str | None) -> Table:
+    if isinstance(source, Table):
+        return source
+    if comes_from(source, "polars"):
+        import polars as pl
+
+        frame = source.collect() if isinstance(source, pl.LazyFrame) else source
+        return PolarsTable(frame.to_frame(frame.name or "y") if isinstance(frame, pl.Series) else frame)
+    if is_pandas(source) and hasattr(source, "index"):
+        return PandasTable(source)
+    if isinstance(source, str | os.PathLike | Upload):
+        from zoo.data.ingest.files import open_file  # imports polars
+
+        return open_file(source, options, usual_sheet)
+    if isinstance(source, list) and all(isinstance(row, dict) for row in source):
+        return from_records(source)
+    if isinstance(source, np.ndarray | list | tuple):
+        return from_array(source)
+    raise InputError(
+        f"Cannot read a {type(source).__name__}. Give a path, a pandas or polars table, or a NumPy array."
+    )

@@ -1,0 +1,160 @@
+"""`zoo.explain`: how much worse held-out forecasts get when one input is shuffled."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo import metrics
+from zoo.api.run import Run
+from zoo.data.windows import Windows
+from zoo.evaluation import significance
+from zoo.evaluation.options import BacktestOptions, RollingOptions
+from zoo.evaluation.setup import Trial, fit, prepare
+from zoo.messages import InputError
+from zoo.report.scorecard import Predicted
+from zoo.runtime.inputs import Feeder, batch_size
+from zoo.runtime.predictor import Predictor
+from zoo.runtime.signature import Arrays, Tensor
+
+FEWEST_FORECASTS = 500  # for each input; few windows are shuffled more often to reach it
+MOST_WINDOWS = 2_000
+
+Shuffle = Callable[[Arrays, Windows], Arrays]
+"""Takes a batch's inputs and its windows, and gives the inputs to replace."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The result of `zoo.explain`."""
+
+    trial: Trial = field(repr=False)
+    metric: str
+    error: float
+    """With nothing shuffled."""
+    inputs: list[dict[str, Any]]
+    """For each covariate and each part of the history, the rise in error. The largest is first."""
+
+    def figures(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        found = {"metric": self.metric, "error": self.error, "inputs": self.inputs}
+        return {"model": self.trial.model} | self.trial.about() | found
+
+    def plot(self, path: str | Path) -> None:
+        from zoo.report.judging import draw_importances
+
+        draw_importances(
+            self.inputs, f"Rise in {metrics.HEADINGS[self.metric]} when an input is shuffled", path
+        )
+
+
+def explain(data: Any = None, run: Run | str | Path | None = None, **options: Any) -> Explanation:
+    """Which covariates and parts of the history a model relies on. `run` is treated as in `backtest`."""
+    if extra := options.keys() & {"cluster", *RollingOptions.model_fields}:
+        raise InputError(
+            f"An explanation tests one model over its whole horizon, and takes no {min(extra)!r}."
+        )
+    chosen = BacktestOptions.parse(options)
+    trial = prepare(data, run, chosen)
+    if trial.folds.horizon != trial.blueprint.horizon:
+        raise InputError(
+            f"This run is explained over its own {trial.blueprint.horizon} steps. Leave out --horizon."
+        )
+    predictor = (trial.run or fit(trial.folds, trial.options)).predictor
+    return _measure(trial, predictor, np.random.default_rng(chosen.seed))
+
+
+def _measure(trial: Trial, predictor: Predictor, random: np.random.Generator) -> Explanation:
+    folds, signature = trial.folds, predictor.signature
+    feed, whole = Feeder(signature, folds.panel), trial.scorecard({})
+    rows = np.sort(random.permutation(len(folds.windows))[:MOST_WINDOWS])
+    rows = np.tile(rows, -(-FEWEST_FORECASTS // len(rows)))
+    # Scaled by the whole series: one that wakes up after the cutoff would otherwise drown out all the others.
+    firsts = folds.panel.offsets[:-1]
+    scale = metrics.seasonal_error(
+        folds.panel.target, firsts, firsts + folds.panel.lengths, trial.blueprint.season
+    )
+    windows = folds.windows[rows]
+    card = replace(whole, windows=windows, actual=whole.actual[rows], scale=scale[windows.series, None])
+    metric = card.metric_for(trial.blueprint.point)
+
+    def errors(shuffle: Shuffle) -> np.ndarray:
+        parts = []
+        for batch in card.windows.batches(batch_size(signature)):
+            inputs = feed(batch)
+            parts.append(predictor.engine(inputs | shuffle(inputs, batch))["forecast"])
+        predicted = Predicted(np.concatenate(parts).reshape(card.actual.shape))
+        return replace(card, forecasts={"": predicted}).errors("")[metric]
+
+    plain, found = errors(lambda *_: {}), []
+    error = significance.level(plain, metric)
+    for name, role, shuffle in _shuffles(feed, trial.blueprint.season, random):
+        rise, margin = significance.rise(errors(shuffle), plain, metric, folds, rows)
+        found.append(
+            {
+                "input": name,
+                "role": role,
+                "rise": rise,
+                "percent": 100 * rise / error if error else None,
+                "margin": metrics.figure(margin),
+                "verdict": _verdict(rise, margin, error),
+            }
+        )
+    return Explanation(trial, metric, error, sorted(found, key=lambda row: row["rise"], reverse=True))
+
+
+def _verdict(rise: float, margin: float, error: float) -> str:
+    if abs(rise) + np.nan_to_num(margin) <= 1e-4 * error:
+        return "no effect"
+    if np.isnan(margin):
+        return "cannot tell"
+    return "matters" if rise > margin else "misleads" if rise < -margin else "within noise"
+
+
+def _shuffles(feed: Feeder, season: int, random: np.random.Generator) -> Iterator[tuple[str, str, Shuffle]]:
+    signature = feed.signature
+    roles = {covariate.name: covariate.role for covariate in signature.table.covariates}
+    for tensor in signature.inputs:
+        if tensor.name == "history":
+            for newest, oldest in _blocks(signature.context, season):
+                steps = f"{newest + 1} to {oldest}" if oldest - newest > 1 else oldest
+                name = f"{steps} steps back" if oldest > 1 else "1 step back"
+                yield name, "history", partial(_scrambled, slice(-oldest, -newest or None), random)
+        else:
+            role = roles[tensor.column] if tensor.column else "time"
+            yield tensor.column or "calendar", role, partial(_swapped, tensor, feed, random)
+
+
+def _blocks(context: int, season: int) -> Iterator[tuple[int, int]]:
+    """The last step, the rest of the last season, then stretches that double."""
+    edges = [0, 1, *(season * 2**power for power in range(context.bit_length() + 1))]
+    return pairwise(sorted({min(edge, context) for edge in edges}))
+
+
+def _scrambled(block: slice, random: np.random.Generator, inputs: Arrays, _: Windows) -> Arrays:
+    """Fill a block with values drawn from the same window, which keeps its level and spread."""
+    history = inputs["history"].copy()
+    known = np.isfinite(history).sum(axis=1, keepdims=True)
+    draws = (random.random(history[:, block].shape) * known).astype(int)
+    drawn = np.take_along_axis(np.sort(history, axis=1), draws, axis=1)  # sorting puts NaN last
+    history[:, block] = np.where(np.isnan(history[:, block]), np.nan, drawn)
+    return {"history": history}
+
+
+def _swapped(
+    tensor: Tensor, feed: Feeder, random: np.random.Generator, _: Arrays, windows: Windows
+) -> Arrays:
+    """Take an input from another time in the same series; a static one from another series."""
+    signature, panel = feed.signature, feed.panel
+    if len(tensor.shape) == 1:
+        donors = Windows(random.integers(len(panel), size=len(windows)), windows.origins)
+    else:
+        latest = np.maximum(windows.origins, panel.lengths[windows.series] - signature.horizon)
+        donors = Windows(
+            windows.series, random.integers(np.minimum(signature.context, latest // 2), latest + 1)
+        )
+    return {tensor.name: feed(donors)[tensor.name]}

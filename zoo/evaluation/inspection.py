@@ -1,0 +1,133 @@
+"""How a table was read, and what is in it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.atomic import refuse_to_replace
+from zoo.data.ingest.table import as_label
+from zoo.data.ingest.warnings import correlation
+from zoo.data.options import DataOptions
+from zoo.data.output import check_suffix, long_table, write_table
+from zoo.data.panel import Panel
+from zoo.data.reading import read
+from zoo.data.schema import Covariate
+from zoo.data.seasons import find_seasons
+
+MOST_ROWS = 1_000_000  # outliers and relations are measured on whole series, up to about this many rows
+OUTLIER_REACH = 3  # in spans from the 10th to the 90th percentile
+
+
+def inspect(
+    data: Any, output: Path | str | None = None, plot: Path | str | None = None, **options: Any
+) -> dict[str, Any]:
+    """Describe `data` as training reads it. `output` gets the clean long table, `plot` a picture."""
+    output, plot = (None if path is None else Path(path) for path in (output, plot))
+    check_suffix(output)
+    for path in output, plot:
+        refuse_to_replace(path, data)
+    panel = read(data, DataOptions.parse(options), keep_empty=True)
+    every = -(-len(panel.target) // MOST_ROWS)
+    sample = panel.take(np.flatnonzero(panel.lengths)[::every])
+    sample = sample.head(sample.lengths)
+    outliers = [_outliers(sample, index) for index in range(len(panel.schema.targets))]
+    if plot is not None:
+        from zoo.report.inspection import draw_inspection
+
+        draw_inspection(sample, outliers[0], plot)
+    if output is not None:
+        write_table(long_table(panel), output)
+    schema, grid, everyone = panel.schema, panel.schema.grid, np.flatnonzero(panel.lengths)
+    lengths = panel.lengths[everyone]
+    history = np.arange(len(panel.target)) < np.repeat(panel.offsets[:-1] + panel.lengths, panel.sizes)
+    gaps = history & ~panel.present
+    return {
+        "notes": list(panel.notes),
+        "columns": {"id": list(schema.id), "time": list(schema.time), "target": list(schema.targets)},
+        "layout": schema.reading.layout,
+        "frequency": str(grid),
+        "zone": grid.zone,
+        "series": len(panel),
+        "rows": int(panel.present.sum()),
+        "first_time": grid.show(panel.times(everyone, 0 * lengths).min()),
+        "last_time": grid.show(panel.times(everyone, lengths - 1).max()),
+        "lengths": {
+            "min": int(lengths.min()),
+            "median": float(np.median(lengths)),
+            "max": int(lengths.max()),
+        },
+        "gaps": {"count": int((gaps[1:] & ~gaps[:-1]).sum()), "steps": int(gaps.sum())},
+        "future_steps": int((panel.sizes - panel.lengths)[everyone].max()),
+        "seasons": {"calendar": list(grid.seasons), "found": list(find_seasons(sample))},
+        "sampled_series": len(sample),
+        "targets": [
+            _target(name, panel.target[history & panel.present, index], sample, index, outliers[index])
+            for index, name in enumerate(schema.targets)
+        ],
+        "covariates": [_covariate(sample, covariate) for covariate in schema.covariates],
+    }
+
+
+def _target(name: str, values: np.ndarray, sample: Panel, index: int, outliers: np.ndarray) -> dict[str, Any]:
+    known = values[~np.isnan(values)]
+    series = sample.offsets.searchsorted(outliers[:3], side="right") - 1
+    times = sample.times(series, outliers[:3] - sample.offsets[series])
+    sizes = {"min": np.min, "median": np.median, "max": np.max}
+    return {
+        "name": name,
+        "missing": len(values) - len(known),
+        "zeros": int((known == 0).sum()),
+        "negatives": int((known < 0).sum()),
+        **{size: float(measure(known)) if len(known) else None for size, measure in sizes.items()},  # type: ignore[operator]
+        "outliers": len(outliers),
+        "worst_outliers": [
+            {"unique_id": as_label(sample.ids[i]), "ds": sample.schema.grid.show(time), "value": float(value)}
+            for i, time, value in zip(series, times, sample.target[outliers[:3], index], strict=True)
+        ],
+    }
+
+
+def _outliers(panel: Panel, index: int) -> np.ndarray:
+    """The rows that stand far from the median of their five-step neighbourhood, the furthest first."""
+    values, series = panel.target[:, index], np.repeat(np.arange(len(panel)), panel.sizes)
+    rows = np.flatnonzero(~np.isnan(values))
+    if not len(rows):
+        return rows
+    values, series = values[rows], series[rows]
+    first, stop = series.searchsorted(series), series.searchsorted(series, side="right")
+    around = np.clip(np.arange(len(rows))[:, None] + np.arange(-2, 3), first[:, None], stop[:, None] - 1)
+    distance = np.abs(values - np.median(values[around], axis=1))
+    ranked = values[np.lexsort((values, series))]
+    low, high = (ranked[first + ((stop - first - 1) * share).astype(int)] for share in (0.1, 0.9))
+    reach = np.divide(distance, high - low, out=np.zeros_like(distance), where=high > low)
+    far = np.flatnonzero(reach > OUTLIER_REACH)
+    return rows[far[np.argsort(-reach[far], kind="stable")]]
+
+
+def _covariate(panel: Panel, covariate: Covariate) -> dict[str, Any]:
+    """Its relation to the first target: within series, or between them if it is static."""
+    series = np.repeat(np.arange(len(panel)), panel.sizes)
+    values, target = panel.covariates[covariate.name], panel.target[:, 0]
+    missing = values == 0 if covariate.categorical else np.isnan(values)
+    if covariate.role == "static":
+        target, series = _means(target, series), np.zeros(len(panel), int)
+    else:
+        missing = missing[panel.present]
+    if covariate.categorical:
+        target = target - _means(target, series)[series]
+        relation = correlation(_means(target, values)[values], target, series)
+    else:
+        relation = correlation(values, target, series)
+    return {
+        "name": covariate.name,
+        "role": covariate.role,
+        "categories": len(panel.labels[covariate.name]) - 1 if covariate.categorical else None,
+        "missing": int(missing.sum()),
+        "correlation": relation,
+    }
+
+
+def _means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    counts = np.bincount(groups, ~np.isnan(values))
+    return np.bincount(groups, np.nan_to_num(values)) / np.where(counts > 0, counts, np.nan)

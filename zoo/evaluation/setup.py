@@ -1,0 +1,223 @@
+"""What backtests, comparisons and explanations share: data, its folds, and models that have not seen them."""
+
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo import metrics
+from zoo.api.run import Run, load
+from zoo.api.train import check_task, read_training_data, train_panel
+from zoo.data.ingest.table import as_label
+from zoo.data.options import FileOptions
+from zoo.evaluation import baseline
+from zoo.evaluation.folds import Folds, cut
+from zoo.evaluation.options import BacktestOptions, training_part
+from zoo.messages import InputError, ZooError, listed, log
+from zoo.report.scorecard import Predicted, Scorecard
+from zoo.runtime import folder
+from zoo.runtime.config import Blueprint
+from zoo.runtime.predictor import Predictor
+from zoo.tasks.forecast.inheritance import recorded, refuse_stored_paths
+from zoo.training import planning
+from zoo.training.options import TrainOptions
+
+
+@dataclass(frozen=True)
+class Trial:
+    folds: Folds
+    options: TrainOptions  # to fit with
+    blueprint: Blueprint  # planned on nothing after the first cutoff
+    run: Run | None  # only if every window is newer than it
+    notes: tuple[str, ...]
+
+    @property
+    def model(self) -> str:
+        return self.run.signature.model if self.run else self.options.model
+
+    def scorecard(self, forecasts: dict[str, Predicted]) -> Scorecard:
+        """These forecasts, beside seasonal naive."""
+        folds, blueprint = self.folds, self.blueprint
+        panel, windows = folds.panel, folds.windows
+        actual = windows.gather(panel, panel.target, 0, folds.reach)[:, folds.gap :]
+        naive = baseline.seasonal_naive(panel, windows, folds.reach, blueprint.season)[:, folds.gap :]
+        if blueprint.cumulative:
+            actual, naive = actual.cumsum(axis=1), naive.cumsum(axis=1)
+        series, earliest, of_window = np.unique(windows.series, return_index=True, return_inverse=True)
+        firsts = panel.offsets[series]
+        scale = metrics.seasonal_error(
+            panel.target, firsts, firsts + windows.origins[earliest], blueprint.season
+        )
+        forecasts = forecasts | {baseline.NAME: forecasts.get(baseline.NAME, Predicted(naive))}
+        return Scorecard(
+            panel,
+            windows,
+            actual,
+            scale[of_window, None],
+            forecasts,
+            blueprint.levels,
+            blueprint.cumulative,
+            folds.gap,
+        )
+
+    def about(self) -> dict[str, Any]:
+        """The setting of the test, for JSON."""
+        folds = self.folds
+        return {
+            "horizon": folds.horizon,
+            "gap": folds.gap,
+            "folds": len(folds.backs),
+            "first_cutoff": folds.cutoff(0),
+            "last_cutoff": folds.cutoff(-1),
+            "series": len(np.unique(folds.windows.series)),
+            "windows": len(folds.windows),
+            "season": self.blueprint.season,
+            "notes": list(self.notes),
+        }
+
+
+def prepare(data: Any, run: Run | str | Path | None, chosen: BacktestOptions) -> Trial:
+    """Everything up to the point where TensorFlow is needed."""
+    run = run if run is None or isinstance(run, Run) else load(run)
+    options = planning.with_model_defaults(training_part(chosen)) if run is None else _options_of(run, chosen)
+    if options.task != "forecast" or options.episodes:
+        raise InputError(
+            "Only forecasts along time have cutoffs to test from. For episodes, classes and labels, "
+            "`zoo train` holds out whole series, and its report shows their errors."
+        )
+    if run is None:
+        check_task(options)
+        panel = read_training_data(data, options)
+        folds = cut(panel, planning.plan(panel, options).horizon, chosen)
+        options = options.replace(horizon=folds.reach)
+    else:
+        panel = run.predictor.read(_data_for(run, data), chosen)
+        if not panel.lengths.any():  # a simulation reads tables without one
+            raise InputError(f"The data has no {listed(panel.schema.targets)} to compare the forecasts with.")
+        folds = cut(panel, chosen.horizon or run.signature.horizon, chosen, run.last_window)
+    reused = run if folds.seen is not None else None
+    _check(folds, options, reused is None)
+    if run and not reused and isinstance(run.files, folder.Files):
+        refuse_stored_paths(options, training_part(chosen))
+    blueprint = reused.record.blueprint if reused else planning.plan(folds.training(), options)
+    notes = _notes(folds, blueprint, run, chosen.refit)
+    for note in notes:
+        log.info(note)
+    return Trial(folds, options, blueprint, reused, notes)
+
+
+def fit(folds: Folds, options: TrainOptions, convert: bool = False) -> Run:
+    """A run that has seen nothing after the first cutoff. Converting it to ONNX takes seconds."""
+    import_module("zoo.tasks.forecast.fit")  # so that no model's time includes loading TensorFlow
+    log.info(f"Training {options.model} on the data up to {folds.cutoff(0)}.")
+    return train_panel(folds.training(), options, time.monotonic(), "", convert)
+
+
+def forecast(predictor: Predictor, folds: Folds) -> Predicted:
+    outputs = predictor.predict(folds.panel, folds.windows, folds.reach)
+    shape = (len(folds.windows), folds.reach, folds.panel.target.shape[1])
+    point = outputs["forecast"].reshape(shape)[:, folds.gap :]
+    if not np.isfinite(point).all():  # the metrics would leave these out, and flatter the model
+        raise ZooError(f"{predictor.signature.model} gave forecasts that are not finite.")
+    if "quantiles" not in outputs:
+        return Predicted(point)
+    return Predicted(point, outputs["quantiles"].reshape(*shape, -1)[:, folds.gap :])
+
+
+def join(parts: list[Predicted], folds: Folds) -> Predicted:
+    """The forecasts of `folds.apart()`, in the order of `folds.windows`."""
+    if len(parts) == 1:
+        return parts[0]
+    order = np.argsort(np.argsort(-folds.back_of_window, kind="stable"))
+    return Predicted(
+        *(np.concatenate(same)[order] for same in zip(*parts, strict=True) if same[0] is not None)
+    )
+
+
+def _options_of(run: Run, chosen: BacktestOptions) -> TrainOptions:
+    run.signature.require("forecast")
+    options = recorded(run.record).replace(horizon=run.signature.horizon)
+    asked = training_part(chosen).model_fields_set - {"horizon", *FileOptions.model_fields}
+    if changed := sorted(name for name in asked if getattr(chosen, name) != getattr(options, name)):
+        flags = listed("--" + name.replace("_", "-") for name in changed)
+        raise InputError(f"The run {run.name} has its own options. Leave out either {flags} or --run.")
+    return options
+
+
+def _data_for(run: Run, data: Any) -> Any:
+    if data is None and run.record.demo:
+        from zoo.data.demo import demo_table
+
+        return demo_table()
+    if data is None:
+        source = f" It was trained on {run.record.source}." if run.record.source else ""
+        raise InputError(
+            f"Give the data to test on: a run keeps only the last window of each series.{source}"
+        )
+    return data
+
+
+def _check(folds: Folds, options: TrainOptions, fitting: bool) -> None:
+    trained = options.horizon or folds.reach
+    if folds.gap and options.cumulative:
+        raise InputError(
+            "A running total starts at the cutoff, so it cannot have a --gap. Give a longer --horizon."
+        )
+    if folds.reach > trained and (
+        options.cumulative or options.context == 0 or folds.panel.schema.having("past")
+    ):
+        raise InputError(
+            f"The gap and the horizon come to {folds.reach} steps, but this run forecasts {trained} and "
+            "cannot feed them back in. Give a shorter --horizon or --gap."
+        )
+    if fitting and isinstance(options.learning_rate, str):
+        raise InputError(
+            f"The run kept only the name of its {options.learning_rate} schedule, so it cannot be trained "
+            "again. Test it on newer data, or give its options in place of the run."
+        )
+    left = int(np.minimum(folds.ends - folds.backs[0], folds.panel.lengths).max())
+    if fitting and left <= trained:
+        raise InputError(
+            f"The test takes the last {folds.backs[0]:,} steps, which leaves {max(left, 0)} to train on: too "
+            f"few for a horizon of {trained}. Give fewer --folds, a later --start or a shorter --horizon."
+        )
+    if not len(folds.windows):
+        raise InputError(
+            "No series has known values both before and after a cutoff. Try other --folds or --align."
+        )
+
+
+def _notes(folds: Folds, blueprint: Blueprint, run: Run | None, refit: bool) -> tuple[str, ...]:
+    panel, count = folds.panel, len(folds.backs)
+    cutoffs = (
+        f"{count:,} cutoffs, from {folds.cutoff(0)} to {folds.cutoff(-1)}"
+        if count > 1
+        else f"one cutoff, {folds.cutoff(0)}"
+    )
+    gap = f", after a gap of {folds.gap}" if folds.gap else ""
+    if count > 1 and not folds.shared:
+        cutoffs = f"{count:,} cutoffs, from {folds.backs[0]:,} to {folds.cutoff(-1)}"
+    notes = [f"Testing {folds.horizon} steps ahead{gap} at {cutoffs}."]
+    if run and folds.seen is not None:
+        notes.append(f"These windows are newer than the run {run.name}, so it is tested as it is.")
+    elif run and not refit:
+        notes.append(
+            f"The run {run.name} may have seen these windows, so a new model is trained with its options."
+        )
+    if len(untested := np.delete(panel.ids, folds.windows.series)):
+        hint = " --align end cuts each series back from its own end." if folds.shared else ""
+        notes.append(
+            f"{len(untested):,} series have no window to test: {listed(map(as_label, untested))}.{hint}"
+        )
+    if not folds.shared and np.ptp(panel.schema.grid.advance(panel.starts, panel.lengths)):
+        notes.append("Each series is cut back from its own end. If they share a clock, use --align time.")
+    if folds.reach > blueprint.horizon:
+        notes.append(
+            f"Past step {blueprint.horizon}, forecasts are fed back in and the intervals are not calibrated."
+        )
+    if ahead := panel.schema.having("future"):
+        notes.append(f"The recorded values of {listed(one.name for one in ahead)} are taken as known ahead.")
+    return tuple(notes)

@@ -1,0 +1,48 @@
+"""Whether a difference in error is more than luck."""
+
+import numpy as np
+
+from zoo import metrics
+from zoo.evaluation.folds import Folds
+
+MANY = 8
+# Student's two-sided 95% points, which are nearly linear in one over the degrees of freedom.
+FREEDOM, CRITICAL = np.array([np.inf, 10, 5, 3, 2, 1]), (1.96, 2.228, 2.571, 3.182, 4.303, 12.706)
+
+
+def level(errors: np.ndarray, metric: str) -> float:
+    return float(metrics.known_mean(errors) ** (0.5 if metric == "rmse" else 1))
+
+
+def rise(
+    errors: np.ndarray,
+    reference: np.ndarray,
+    metric: str,
+    folds: Folds,
+    rows: slice | np.ndarray = slice(None),
+) -> tuple[float, float]:
+    """How far `errors` lie above `reference` at those `rows` of the windows, and the 95% margin of that.
+
+    Errors in one series go together, and so do errors at one time, so each of those counts as one
+    observation. Where both kinds are many, the wider margin is taken. With only one of each it is NaN.
+    """
+    groupings = [folds.windows.series[rows]]
+    if folds.shared or len(folds.panel) < MANY:
+        groupings.append(folds.back_of_window[rows] // folds.reach)
+    found = [_clustered(errors - reference, groups) for groups in groupings]
+    enough = min(MANY, max(groups for groups, _ in found))
+    margin = max(margin for groups, margin in found if groups >= enough)
+    higher, lower = level(errors, metric), level(reference, metric)
+    # A difference of roots is the difference of the squares over the sum of the roots.
+    return higher - lower, margin / (higher + lower or 1) if metric == "rmse" else margin
+
+
+def _clustered(differences: np.ndarray, groups: np.ndarray) -> tuple[int, float]:
+    """How many groups there are, and the margin of the mean if they are independent."""
+    sums, counts = (part.sum(axis=1) for part in metrics.group_totals(differences, groups))
+    size = int(np.count_nonzero(counts))
+    if size < 2:
+        return size, np.nan
+    residuals = sums - counts * sums.sum() / counts.sum()
+    deviation = np.sqrt((residuals**2).sum() * size / (size - 1)) / counts.sum()
+    return size, float(deviation * np.interp(1 / (size - 1), 1 / FREEDOM, CRITICAL))

@@ -1,0 +1,148 @@
+"""Everything needed, besides the weights, to build a run's graph again."""
+
+import keyword
+import re
+from typing import Any, Literal
+
+from zoo.data.cases import Label
+from zoo.data.schema import Covariate, Schema
+from zoo.declared import Declared
+from zoo.runtime.anomalies.judging import scorer_signature
+from zoo.runtime.anomalies.tail import Alarm
+from zoo.runtime.signature import Signature, Tensor
+
+Scaling = Literal["window", "global", "none"]
+Anchor = Literal["fitted", "seasonal", "last", "none"]
+Cycle = Literal["day", "week", "year"]
+
+RESERVED = ("history", "time", "value", "forecast", "quantiles", "score", "anomaly", "label", "probabilities")
+
+
+class Holidays(Declared):
+    country: str
+    days: tuple[int, ...]
+    """Counted from 1970."""
+    last_year: int
+
+
+class Recipe(Declared):
+    """One network, and what the core puts around it."""
+
+    model: str
+    package: str
+    settings: dict[str, Any]
+    context: int
+    head: str = "quantile"
+    scaling: Scaling = "window"
+    anchor: Anchor = "fitted"
+    skip: bool = True
+    despike: bool = False
+    tokens: int = 10
+    """About how many patches a window is cut into, unless the settings give their size."""
+
+
+class Blueprint(Declared):
+    table: Schema
+    horizon: int
+    seasons: tuple[int, ...]
+    """The main one first; `(1,)` if there is none."""
+    levels: tuple[float, ...]
+    point: Literal["median", "mean"] = "median"
+    history: bool = True
+    """False in a simulation, whose context holds only the inputs that are known ahead."""
+    episodes: bool = False
+    cumulative: bool = False
+    block: int = 1
+    """The network works on means of so many steps."""
+    nonnegative: tuple[bool, ...] = (False,)
+    features: tuple[str, ...] = ()
+    calendar: tuple[Cycle, ...] = ()
+    holidays: Holidays | None = None
+    categories: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    gappy: tuple[str, ...] = ()
+    """The numeric covariates that had missing values in training."""
+    members: tuple[Recipe, ...] = ()
+    label: Label | None = None
+    """Makes it a classifier or a regressor, whose networks have a horizon of one."""
+    alarm: Alarm | None = None
+    """Makes it an anomaly scorer around the forecaster that the rest describes."""
+
+    @property
+    def season(self) -> int:
+        return self.seasons[0]
+
+    @property
+    def context(self) -> int:
+        return max(member.context for member in self.members)
+
+    @property
+    def model(self) -> str:
+        return "+".join(dict.fromkeys(member.model for member in self.members))
+
+    def tensor_names(self) -> dict[str, str]:
+        """For each covariate, its own name, or the nearest one that both formats accept."""
+        names: dict[str, str] = {}
+        taken = set(RESERVED)
+        for covariate in self.table.covariates:
+            name = re.sub(r"\W+", "_", covariate.name, flags=re.ASCII).strip("_")
+            name = name if name[:1].isalpha() else f"x_{name}"
+            while name.lower() in taken or keyword.iskeyword(name.lower()):
+                name += "_"
+            taken.add(name.lower())
+            names[covariate.name] = name
+        return names
+
+    def signature(self) -> Signature:
+        forecaster = self._forecaster()
+        if self.label:
+            return _labelling(forecaster, self.label)
+        if self.alarm:
+            return scorer_signature(forecaster, self.season, self.alarm.memory).replace(alarm=self.alarm)
+        return forecaster
+
+    def _forecaster(self) -> Signature:
+        targets = (len(self.table.targets),) if len(self.table.targets) > 1 else ()
+        names = self.tensor_names()
+        inputs = [self._input(covariate, names[covariate.name]) for covariate in self.table.covariates]
+        if self.calendar or self.holidays:
+            inputs.insert(0, Tensor(name="time", dtype="int64", shape=("batch", "n+horizon")))
+        if self.history:
+            inputs.insert(0, Tensor(name="history", dtype="float64", shape=("batch", "n", *targets)))
+        outputs = [Tensor(name="forecast", dtype="float64", shape=("batch", self.horizon, *targets))]
+        if self.levels:
+            outputs.append(outputs[0].replace(name="quantiles", shape=(*outputs[0].shape, len(self.levels))))
+        return Signature(
+            model=self.model,
+            inputs=tuple(inputs),
+            outputs=tuple(outputs),
+            horizon=self.horizon,
+            context=self.context,
+            levels=self.levels,
+            point=self.point,
+            cumulative=self.cumulative,
+            nonnegative=self.nonnegative,
+            episodes=self.episodes,
+            holidays_until=self.holidays.last_year if self.holidays else None,
+            table=self.table,
+        )
+
+    def _input(self, covariate: Covariate, name: str) -> Tensor:
+        steps: Any = {"past": ("n",), "future": ("n+horizon",), "static": ()}[covariate.role]
+        return Tensor(
+            name=name,
+            dtype="string" if covariate.categorical else "float64",
+            shape=("batch", *steps),
+            column=covariate.name,
+            categories=self.categories.get(covariate.name),
+        )
+
+
+def _labelling(forecaster: Signature, label: Label) -> Signature:
+    if not label.classes:
+        number = Tensor(name="label", dtype="float64", shape=("batch",))
+        return forecaster.replace(task="regress", label=label, outputs=(number,))
+    outputs = (
+        Tensor(name="label", dtype="string", shape=("batch",), categories=label.classes),
+        Tensor(name="probabilities", dtype="float64", shape=("batch", len(label.classes))),
+    )
+    return forecaster.replace(task="classify", label=label, outputs=outputs)

@@ -1,0 +1,157 @@
+"""Which steps a forecast covers, and the windows that produce them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from zoo.data.future import at_origin, between, require_future, steps_until, with_future
+from zoo.data.panel import Panel
+from zoo.data.windows import Windows
+from zoo.messages import InputError, listed
+from zoo.runtime.options import ForecastOptions
+from zoo.runtime.signature import Signature
+
+MOST_HORIZONS = 1_000
+
+
+@dataclass(frozen=True)
+class Coverage:
+    panel: Panel
+    windows: Windows
+    wanted: np.ndarray  # [windows, steps] bool
+
+
+def cover(signature: Signature, panel: Panel, options: ForecastOptions, future: Any) -> Coverage:
+    horizon = steps_ahead(signature, panel, options)
+    if options.origin is not None:
+        panel = at_origin(panel, options.origin)
+    if continues(signature):
+        panel = with_recent_history(panel, signature.context)
+        found = _continuing(signature, panel, horizon, options, future)
+    else:
+        panel = panel if future is None else with_future(panel, future, None, options)
+        found = _simulating(signature, panel, options)
+    return found if options.start is None and options.end is None else _within(found, options)
+
+
+def continues(signature: Signature) -> bool:
+    """Whether a forecast goes on from the end of each history. Otherwise it fills in the table's own rows."""
+    return signature.reads_history and not signature.episodes
+
+
+def steps_ahead(signature: Signature, panel: Panel, options: ForecastOptions) -> int:
+    """--horizon, or else the trained one, made longer if the latest series would stop short of --end."""
+    if options.horizon or options.end is None or not continues(signature) or _against_feeding_back(signature):
+        return options.horizon or signature.horizon
+    steps = int(steps_until(panel, options.end, options.origin).min())
+    if steps > (most := MOST_HORIZONS * signature.horizon):
+        raise InputError(
+            f"--end is {options.end}, {steps:,} steps ahead. The horizon can be {most:,} at most."
+        )
+    return max(steps, signature.horizon)
+
+
+def with_recent_history(panel: Panel, context: int) -> Panel:
+    """A series that is blank for a whole context ends at its last reading, like one whose rows stop there."""
+    ends = panel.offsets[:-1] + panel.lengths
+    blank_ends = np.isnan(panel.target[ends - 1])
+    if not blank_ends.any():
+        return panel
+    silent, lengths = [], panel.lengths.copy()
+    for series in np.flatnonzero(blank_ends.all(axis=1)):
+        known = np.flatnonzero(~np.isnan(panel.target[panel.offsets[series] : ends[series]]).all(axis=1))
+        if len(known) and known[-1] < lengths[series] - context:
+            silent.append(panel.ids[series])
+            lengths[series] = known[-1] + 1
+    if not silent:
+        return panel
+    note = f"No reading in the last {context} steps of {listed(silent)}: forecast from the last one before."
+    return replace(panel, lengths=lengths, notes=(*panel.notes, note))
+
+
+def _continuing(
+    signature: Signature, panel: Panel, horizon: int, options: ForecastOptions, future: Any
+) -> Coverage:
+    _check_horizon(signature, horizon)
+    if future is not None:
+        # The graph reads whole horizons, however few of their steps are wanted.
+        panel = with_future(panel, future, -(-horizon // signature.horizon) * signature.horizon, options)
+    if signature.table.having("future"):
+        panel = _without_discontinued(panel)
+        require_future(panel, horizon)
+    if options.end is not None and (short := steps_until(panel, options.end) > horizon).any():
+        reason = _against_feeding_back(signature)
+        advice = f"The run goes no further, because {reason}" if reason else "A longer --horizon goes further"
+        note = f"The {horizon:,} steps forecast for {listed(panel.ids[short])} stop before --end. {advice}."
+        panel = replace(panel, notes=(*panel.notes, note))
+    return Coverage(
+        panel, Windows(np.arange(len(panel)), panel.lengths), np.ones((len(panel), horizon), bool)
+    )
+
+
+def _without_discontinued(panel: Panel) -> Panel:
+    """A series that stopped before the others, and has no rows ahead, need not hold them up."""
+    series = np.arange(len(panel))
+    ends = panel.times(series, panel.lengths)
+    next_step = Windows(series, panel.lengths)
+    given = next_step.gather(panel, panel.present, 0, 1)[:, 0]
+    for covariate in panel.schema.having("future"):
+        given &= ~np.isnan(next_step.gather(panel, panel.covariates[covariate.name], 0, 1)[:, 0])
+    stopped = (ends < ends.max()) & ~given
+    if not stopped.any() or not panel.schema.grid.seconds:
+        return panel
+    note = f"Left out series that stop early and have no covariates ahead: {listed(panel.ids[stopped])}."
+    return replace(panel.take(series[~stopped]), notes=(*panel.notes, note))
+
+
+def _check_horizon(signature: Signature, asked: int) -> None:
+    trained = signature.horizon
+    if asked > MOST_HORIZONS * trained:
+        raise InputError(f"The horizon can be {MOST_HORIZONS * trained:,} steps at most, not {asked:,}.")
+    if asked > trained and (reason := _against_feeding_back(signature)):
+        raise InputError(
+            f"This run forecasts {trained} steps, and cannot feed them back in because {reason}. "
+            f"Train with --horizon {asked}."
+        )
+
+
+def _against_feeding_back(signature: Signature) -> str | None:
+    if past := signature.table.having("past"):
+        return f"the future of {listed(covariate.name for covariate in past)} is unknown"
+    return "it forecasts running totals" if signature.cumulative else None
+
+
+def _simulating(signature: Signature, panel: Panel, options: ForecastOptions) -> Coverage:
+    """Windows that tile each episode; or the rows after the last known target; or else all the rows."""
+    sizes, horizon = panel.sizes, signature.horizon
+    if signature.episodes:
+        seen = signature.context if signature.reads_history else 0
+        if (misfit := (sizes > seen + horizon) | (sizes <= seen)).any():
+            raise InputError(
+                f"This run takes episodes of {seen + 1} to {seen + horizon} steps, "
+                f"but {panel.ids[misfit][0]} has {sizes[misfit][0]}."
+            )
+        first = np.full_like(sizes, seen)
+    else:
+        first = panel.lengths if (panel.lengths < sizes).any() else np.zeros_like(sizes)
+    stop = np.minimum(sizes, first + options.horizon) if options.horizon else sizes
+    windows = Windows.spaced(first, stop, horizon)
+    wanted = windows.gather(panel, panel.present, 0, horizon, stop)
+    for name in (covariate.name for covariate in panel.schema.having("future") if not covariate.categorical):
+        if np.isnan(windows.gather(panel, panel.covariates[name], 0, horizon, stop)).all():
+            raise InputError(f"The forecast follows from {name}, but that is empty in every row to forecast.")
+    return Coverage(panel, windows, wanted)
+
+
+def _within(found: Coverage, options: ForecastOptions) -> Coverage:
+    panel, series = found.panel, found.windows.series[:, None]
+    steps = found.windows.steps(0, found.wanted.shape[1])
+    wanted = found.wanted & between(panel, series, steps, options.start, options.end)
+    if not wanted.any():
+        times, grid = panel.times(series, steps)[found.wanted], panel.schema.grid
+        raise InputError(
+            f"The forecast runs from {grid.show(times.min())} to {grid.show(times.max())}, so none of it "
+            "lies between --start and --end. Give newer data, or a longer --horizon."
+        )
+    return replace(found, wanted=wanted)

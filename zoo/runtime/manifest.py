@@ -1,0 +1,49 @@
+"""What `run.json` holds."""
+
+from typing import Any
+
+from zoo.declared import Declared
+from zoo.runtime.anomalies.tail import Tail
+from zoo.runtime.config import Blueprint
+
+FORMAT = 2
+"""Format 1 lacks `Recipe.tokens` and `Alarm.memory`, whose defaults are what it was trained with."""
+
+Scores = dict[str, float | None]
+
+
+class Check(Declared):
+    """The losses at one point of training."""
+
+    step: int
+    training: float
+    validation: float
+
+
+class Summary(Declared):
+    """How training went."""
+
+    series: int
+    windows: int
+    """How many were held out."""
+    steps: int = 0
+    seconds: float = 0
+    calibrated: bool = False
+    validation: dict[str, Scores] = {}  # noqa: RUF012
+    """The model's errors on the held-out windows, then each baseline's."""
+    checks: list[Check] = []  # noqa: RUF012
+    tail: Tail = Tail()
+    """How large the held-out errors were, in the deviations that the intervals stand for."""
+
+
+class Record(Declared):
+    format: int = FORMAT
+    created: str
+    versions: dict[str, str]
+    source: str | None = None
+    """The training file's name. It is shown, and never opened."""
+    demo: bool = False
+    notes: tuple[str, ...] = ()
+    options: dict[str, Any]
+    blueprint: Blueprint
+    summary: Summary

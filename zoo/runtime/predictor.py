@@ -1,0 +1,176 @@
+"""Tables in, forecast tables out, around a graph that only knows tensors."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from zoo.data.cases import read_cases_as
+from zoo.data.options import FileOptions
+from zoo.data.output import target_column, to_table
+from zoo.data.panel import Panel
+from zoo.data.reading import read_as
+from zoo.data.windows import Windows
+from zoo.messages import InputError, listed, log
+from zoo.runtime.anomalies.flagging import flag
+from zoo.runtime.forecast_plan import cover
+from zoo.runtime.inputs import codes, joined, run_windows
+from zoo.runtime.options import ForecastOptions
+from zoo.runtime.signature import Arrays, Engine, Signature
+from zoo.tasks.classify.predict import Labelling, label_cases
+
+DEFAULTS = ForecastOptions()
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The rows of a forecast, with the panel that they follow."""
+
+    panel: Panel
+    series: np.ndarray
+    steps: np.ndarray
+    columns: dict[str, np.ndarray]
+    cumulative: bool = False
+
+    def table(self, like: object = None) -> Any:
+        return to_table(self.panel, self.series, self.steps, self.columns, like)
+
+    def where(self, chosen: np.ndarray) -> "Forecast":
+        columns = {name: values[chosen] for name, values in self.columns.items()}
+        return replace(self, series=self.series[chosen], steps=self.steps[chosen], columns=columns)
+
+    def describe(self) -> str:
+        times, grid = self.panel.times(self.series, self.steps), self.panel.schema.grid
+        span = f"from {grid.show(times.min())} to {grid.show(times.max())}"
+        text = f"Forecast {len(np.unique(self.series)):,} series {span}."
+        if "calibrated" in self.columns:
+            text += (
+                " Past the trained horizon, forecasts were fed back in and the intervals are not calibrated."
+            )
+        return text
+
+
+def quantile_columns(levels: tuple[float, ...], point: str) -> dict[str, int]:
+    """Each column's place among the levels. The median has none where it is the forecast."""
+    return {f"q{level}": index for index, level in enumerate(levels) if level != 0.5 or point != "median"}
+
+
+class Predictor:
+    def __init__(self, signature: Signature, engine: Engine) -> None:
+        self.signature, self.engine = signature, engine
+
+    def answer(self, source: Any, options: ForecastOptions = DEFAULTS, future: Any = None) -> Any:
+        """The table that answers a user's table, whatever the task."""
+        if self.signature.label:
+            return self.label(source, options).table(like=source)
+        if self.signature.alarm:
+            return flag(self.signature, self.engine, self.read(source, options)).table(like=source)
+        return self.forecast(self.read(source, options), options, future).table(like=source)
+
+    def read(self, source: Any, options: FileOptions = DEFAULTS) -> Panel:
+        panel = read_as(source, self.signature.table, options, need_target=self.signature.reads_history)
+        for note in panel.notes:
+            log.info(note)
+        self.admit(panel)
+        return panel
+
+    def admit(self, panel: Panel) -> None:
+        """Sees each table once it is read. The server refuses one that is too large."""
+
+    def label(self, source: Any, options: FileOptions = DEFAULTS) -> Labelling:
+        assert self.signature.label
+        cases = read_cases_as(source, self.signature.table, self.signature.label, options)
+        self.admit(cases.panel)
+        return label_cases(self.signature, self.engine, cases)
+
+    def forecast(self, panel: Panel, options: ForecastOptions = DEFAULTS, future: Any = None) -> Forecast:
+        self.signature.require("forecast")
+        covered = cover(self.signature, panel, options, future)
+        for note in covered.panel.notes[len(panel.notes) :]:
+            log.info(note)
+        panel, windows, wanted = covered.panel, covered.windows, covered.wanted
+        horizon = wanted.shape[1]
+        self._note_new_categories(panel)
+        self._check_holidays(panel, windows, horizon)
+        outputs = self.predict(panel, windows, horizon)
+        self._blank_unseen(panel, windows, outputs)
+        rows = self._rows(panel, windows, outputs)
+        return rows if wanted.all() else rows.where(wanted.repeat(panel.target.shape[1]))
+
+    def predict(self, panel: Panel, windows: Windows, horizon: int | None = None) -> Arrays:
+        """The graph's outputs for each window, over `horizon` steps."""
+        self.signature.require("forecast")
+        trained = self.signature.horizon
+        horizon = horizon or trained
+        rounds = -(-horizon // trained)
+        engine = self.engine if rounds == 1 else partial(self._recurse, rounds=rounds)
+        outputs = run_windows(self.signature, engine, panel, windows, rounds * trained)
+        outputs = {name: values[:, :horizon] for name, values in outputs.items()}
+        if horizon > trained:
+            outputs["calibrated"] = np.broadcast_to(np.arange(horizon) < trained, (len(windows), horizon))
+        return outputs
+
+    def _recurse(self, inputs: Arrays, rounds: int) -> Arrays:
+        context, horizon = self.signature.context, self.signature.horizon
+        ahead = [tensor.name for tensor in self.signature.inputs if "n+horizon" in tensor.shape]
+        parts: list[Arrays] = []
+        for done in range(rounds):
+            known = {name: inputs[name][:, done * horizon : (done + 1) * horizon + context] for name in ahead}
+            part = self.engine(inputs | known)
+            inputs["history"] = np.concatenate([inputs["history"], part["forecast"]], axis=1)[:, -context:]
+            if "quantiles" in part and done:
+                part["quantiles"] = self._widened(part["forecast"], parts[0], done + 1)
+            parts.append(part)
+        return joined(parts, axis=1)
+
+    def _widened(self, point: np.ndarray, first: Arrays, rounds: int) -> np.ndarray:
+        """The graph takes fed-back values for facts, so the first round's last interval is grown instead."""
+        gaps = (first["quantiles"] - first["forecast"][..., None])[:, -1:]
+        wide = point[..., None] + gaps * np.sqrt(rounds)
+        held = np.array(self.signature.nonnegative)[:, None] & (first["quantiles"][:, -1:, ..., :1] >= 0)
+        return np.where(held, np.maximum(wide, 0), wide)
+
+    def _blank_unseen(self, panel: Panel, windows: Windows, outputs: Arrays) -> None:
+        """Without a single reading the graph can only give the training mean, which is no forecast."""
+        context = self.signature.context
+        if not np.isnan(panel.target).any() or not self.signature.reads_history:
+            return
+        unseen = np.isnan(windows.gather(panel, panel.target, context, 0)).all(axis=1)
+        if unseen.any():
+            names = listed(panel.ids[windows.series[unseen.any(axis=1)]])
+            log.warning(
+                f"A target of {names} has no reading in the last {context} steps, so its forecast is empty."
+            )
+            for values in (outputs[tensor.name] for tensor in self.signature.outputs):
+                (values.swapaxes(1, 2) if unseen.shape[1] > 1 else values[:, None])[unseen] = np.nan
+
+    def _rows(self, panel: Panel, windows: Windows, outputs: Arrays) -> Forecast:
+        targets, levels = self.signature.table.targets, self.signature.levels
+        ahead = np.arange(outputs["forecast"].shape[1]).repeat(len(targets))
+        series, steps = windows.series.repeat(len(ahead)), (windows.origins[:, None] + ahead).ravel()
+        columns = target_column(targets, len(series))
+        columns["forecast"] = outputs["forecast"].ravel()
+        for name, index in quantile_columns(levels, self.signature.point).items():
+            columns[name] = outputs["quantiles"][..., index].ravel()
+        if levels and "calibrated" in outputs:
+            columns["calibrated"] = outputs["calibrated"].repeat(len(targets))
+        return Forecast(panel, series, steps, columns, self.signature.cumulative)
+
+    def _note_new_categories(self, panel: Panel) -> None:
+        for tensor in self.signature.inputs:
+            if tensor.column in panel.labels:
+                labels = panel.labels[tensor.column][1:]
+                if len(new := labels[codes(tensor, labels) == 0]):
+                    log.info(
+                        f"{tensor.column} has values that training did not meet, "
+                        f"taken as unknown: {listed(new)}."
+                    )
+
+    def _check_holidays(self, panel: Panel, windows: Windows, horizon: int) -> None:
+        if last := self.signature.holidays_until:
+            end = np.datetime64(f"{last + 1}-01-01", "s").astype(np.int64)
+            if panel.wall_seconds(windows.series, windows.origins + horizon - 1).max() >= end:
+                raise InputError(
+                    f"This run knows holidays until the end of {last}. Train it again on newer data."
+                )

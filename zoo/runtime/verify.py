@@ -1,0 +1,94 @@
+"""An export is finished once it has been run, and has agreed with the model that it came from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from zoo.messages import ExportError
+from zoo.runtime.signature import Arrays, Engine, Signature
+
+TOLERANCE = 1e-3
+"""The gap allowed, as a share of the largest value in its row. Networks compute in float32."""
+LONGEST_EXAMPLE = 24
+
+
+@dataclass(frozen=True)
+class Case:
+    """A request of generated values, and the trained model's reply."""
+
+    about: str
+    request: Arrays
+    reply: Arrays
+
+    def as_example(self) -> dict[str, Any]:
+        return {
+            "request": {name: values.tolist() for name, values in self.request.items()},
+            "reply": {name: values.tolist() for name, values in self.reply.items()},
+        }
+
+    @classmethod
+    def from_example(cls, signature: Signature) -> "Case":
+        if signature.example is None:
+            raise ExportError("The stored graph has no worked example to check it with. Train it again.")
+        request, reply = signature.example["request"], signature.example["reply"]
+        return cls(
+            "its worked example",
+            {tensor.name: _array(request[tensor.name], tensor.dtype) for tensor in signature.inputs},
+            {tensor.name: _array(reply[tensor.name], tensor.dtype) for tensor in signature.outputs},
+        )
+
+
+def _array(values: list[Any], dtype: str) -> np.ndarray:
+    return np.array(values, object if dtype == "string" else dtype)
+
+
+def reference_cases(signature: Signature, model: Engine) -> list[Case]:
+    """Histories that are short, exact and too long, whole and with gaps. The first is the worked example."""
+    context = max(signature.context, 1)
+    sizes = [(1, min(context, LONGEST_EXAMPLE), 0.0), (2, context, 0.0), (4, context + 7, 0.2), (3, 1, 0.3)]
+    cases = []
+    for seed, (batch, n, missing) in enumerate(sizes):
+        request = signature.sample(batch, n, missing=missing, seed=seed)
+        if missing and "history" in request:
+            request["history"][-1] = np.nan
+        if seed == 1:  # A graph may clip covariates to the range that it knows, so try smaller ones too.
+            for name in (t.name for t in signature.inputs if t.column and t.dtype == "float64"):
+                request[name] *= 10 ** np.random.default_rng(0).uniform(-4, 0, request[name].shape)
+        about = f"a batch of {batch} with a history of {n}" + (" and missing values" if missing else "")
+        cases.append(Case(about, request, model(request)))
+    for name, values in cases[0].reply.items():
+        if values.dtype.kind == "f" and np.isnan(values).all():
+            raise ExportError(f"The model's {name!r} is NaN for ordinary inputs.")
+    return cases
+
+
+def verify(engine: Engine, cases: list[Case], what: str) -> None:
+    """Raise `ExportError` unless `engine`, which runs `what`, gives each case's reply."""
+    for case in cases:
+        try:
+            reply = engine(case.request)
+        except Exception as error:
+            raise ExportError(f"{what} fails on {case.about}: {error}") from error
+        for name, expected in case.reply.items():
+            if difference := _difference(reply[name], expected):
+                raise ExportError(
+                    f"{what} disagrees with the trained model on {case.about}: {name!r} {difference}."
+                )
+
+
+def _difference(got: np.ndarray, expected: np.ndarray) -> str | None:
+    if got.shape != expected.shape:
+        return f"has the shape {got.shape}, not {expected.shape}"
+    if expected.dtype.kind == "f":
+        sizes = np.where(np.isfinite(expected), np.abs(expected), 0)
+        largest = sizes.max(axis=tuple(range(1, sizes.ndim)), keepdims=True, initial=0)
+        # The floor is for rows near zero, such as a forecast that is clipped there.
+        scale = np.maximum(largest, max(0.01 * sizes.max(initial=0), 0.01))
+        agrees = np.isclose(got / scale, expected / scale, rtol=0, atol=TOLERANCE, equal_nan=True)
+    else:
+        agrees = got == expected
+    if agrees.all():
+        return None
+    first = tuple(np.argwhere(~agrees)[0].tolist())
+    return f"is {got[first]} at {list(first)}, not {expected[first]}"

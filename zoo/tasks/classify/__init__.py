@@ -1,0 +1,1 @@
+"""Classification and regression: one class or one number for each series."""

@@ -1,0 +1,45 @@
+"""Labelled cases, as every model meets them."""
+
+import math
+
+import numpy as np
+
+from zoo.data.cases import Cases
+from zoo.runtime.config import Blueprint
+from zoo.tasks.classify import temperature_scaling
+from zoo.tasks.classify.predict import Labelling
+
+FOLDS = 3
+MANY = 600  # cases from which a single fold is enough to validate on
+MOST_HELD_OUT = 1_500
+
+
+class Course:
+    """What a model should answer, and the folds that it is validated on."""
+
+    def __init__(self, cases: Cases, blueprint: Blueprint, seed: int) -> None:
+        self.cases, self.blueprint = cases, blueprint
+        truth, count = cases.truth, len(cases.panel)
+        if classes := len(cases.label.classes):
+            self.centre, self.unit, self.wanted = 0, 1, np.eye(classes, dtype="float32")[truth]
+        else:
+            self.centre, self.unit = truth.mean(), truth.std()
+            self.wanted = ((truth - self.centre) / self.unit).astype("float32")[:, None]
+        # Dealing the cases out in order of their labels gives each fold its share of every class.
+        self.everything = np.lexsort((np.random.default_rng(seed).random(count), truth))
+        if count < MANY:
+            self.folds = [self.everything[fold::FOLDS] for fold in range(FOLDS)]
+        else:
+            self.folds = [self.everything[:: max(5, math.ceil(count / MOST_HELD_OUT))]]
+        self.held_out = np.concatenate(self.folds)
+
+    def answers(self, evidence: np.ndarray, factor: float, offset: np.ndarray) -> Labelling:
+        """What a graph would answer for the held-out cases."""
+        total, cases = factor * evidence + offset, self.cases
+        held_out = Cases(cases.panel.take(self.held_out), cases.label, cases.labels[self.held_out])
+        numbers = self.centre + self.unit * total[:, 0]
+        return Labelling(held_out, temperature_scaling.softmax(total) if cases.label.classes else numbers)
+
+    def pool(self, evidence: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, Labelling]:
+        factors, offset = temperature_scaling.pool(evidence, self.wanted[self.held_out], self.wanted.mean(0))
+        return factors, offset, self.answers(np.tensordot(factors, evidence, 1), 1, offset)

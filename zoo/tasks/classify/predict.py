@@ -1,0 +1,84 @@
+"""Tables in, a class or a number for each series out; and how right those are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from zoo import metrics
+from zoo.data.cases import Cases
+from zoo.data.output import series_table
+from zoo.messages import listed, log
+from zoo.runtime.inputs import run_windows
+from zoo.runtime.manifest import Scores
+from zoo.runtime.signature import Engine, Signature
+
+HEADINGS = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "log_loss": "log loss",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "r2": "R²",
+}
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """What was predicted for some cases."""
+
+    cases: Cases
+    predicted: np.ndarray  # [series, classes] probabilities, or [series] numbers
+
+    def table(self, like: object = None) -> Any:
+        label, columns = self.cases.label, {"label": self.predicted}
+        if label.classes:
+            columns = {"label": label.typed()[self.predicted.argmax(1)]}
+            columns |= {f"p_{name}": p for name, p in zip(label.classes, self.predicted.T, strict=True)}
+        return series_table(self.cases.panel, np.arange(len(self.predicted)), columns, like)
+
+    def confusion(self) -> np.ndarray:
+        """Counts `[true class, predicted class]`. A last row holds the classes that training did not meet."""
+        known, count = self.cases.labelled, len(self.cases.label.classes)
+        counts = np.zeros((count + 1, count), int)
+        np.add.at(counts, (self.cases.truth[known], self.predicted[known].argmax(1)), 1)
+        return counts
+
+    def scores(self) -> Scores:
+        """Over the cases that have a label; empty if none has."""
+        known = self.cases.labelled
+        truth, predicted = self.cases.truth[known], self.predicted[known]
+        if not known.any():
+            return {}
+        if not self.cases.label.classes:
+            error = predicted - truth
+            found = {
+                "mae": np.abs(error).mean(),
+                "rmse": np.sqrt(np.mean(error**2)),
+                "r2": 1 - metrics.ratio(np.mean(error**2), truth.var()),
+            }
+        else:
+            counts, met = self.confusion(), np.flatnonzero(truth >= 0)
+            found = {
+                "accuracy": counts.trace() / counts.sum(),
+                "macro_f1": metrics.known_mean(
+                    metrics.ratio(2 * counts.diagonal(), counts.sum(0) + counts.sum(1)[:-1])
+                ),
+                "log_loss": metrics.known_mean(-np.log(np.maximum(predicted[met, truth[met]], 1e-15))),
+            }
+        return {name: metrics.figure(value) for name, value in found.items()}
+
+
+def label_cases(signature: Signature, engine: Engine, cases: Cases) -> Labelling:
+    assert signature.label
+    for note in *cases.panel.notes, *cases.cut(signature.context):
+        log.info(note)
+    if signature.task == "classify" and (unmet := cases.labelled & (cases.truth < 0)).any():
+        log.warning(
+            f"{unmet.sum():,} series have a label unseen in training: "
+            f"{listed(np.unique(cases.labels[unmet]))}. "
+            f"This run can only answer {listed(signature.label.classes)}, so they count as errors. "
+            "To add a class, train again with series of it."
+        )
+    outputs = run_windows(signature, engine, cases.panel, cases.windows)
+    return Labelling(cases, outputs.get("probabilities", outputs["label"]))

@@ -1,0 +1,1 @@
+"""Forecasting: the next steps of each series, with intervals."""

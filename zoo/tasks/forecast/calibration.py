@@ -1,0 +1,103 @@
+"""Conformal calibration: how far each quantile must be stretched to cover what was held out."""
+
+import numpy as np
+
+from zoo import metrics
+from zoo.graph import Outlook
+from zoo.tasks.forecast.validation import HeldOut
+from zoo.training.sampler import evidence
+
+FEWEST = 10  # held-out values below which they have no say
+VALUES_A_GROUP = 150
+LIMITS = (0.02, 50)
+HALF_TRUST = 4  # independent errors
+
+
+def calibrate(held_out: HeldOut, outlook: Outlook) -> np.ndarray:
+    """The factors of `stretch`. Where they rest on little, they stay near what could be expected."""
+    blueprint, (_, median, quantiles) = held_out.blueprint, outlook
+    skewed = blueprint.point == "mean" or blueprint.cumulative
+    # A series that had never changed has intervals of no real size, which would stretch all the others.
+    actual = np.where(np.isfinite(held_out.scale), held_out.actual, np.nan)
+    factors = stretch(actual, median, quantiles, blueprint.levels, held_out.values, skewed)
+    independent = evidence(held_out.values, blueprint.horizon) if held_out.values >= FEWEST else 0
+    trust = independent / (independent + HALF_TRUST)
+    gaps = quantiles - median[..., None]
+    if blueprint.history and not blueprint.episodes and np.allclose(gaps, gaps[:, :1], rtol=0.01, atol=0):
+        # The model has learned nothing of its errors.
+        return factors**trust * _usual_growth(held_out)[:, None] ** (1 - trust)
+    # A short calm stretch is no reason to narrow the intervals.
+    return np.where(factors < 1, factors**trust, factors)
+
+
+def _usual_growth(held_out: HeldOut) -> np.ndarray:
+    """By step: as a seasonal random walk's errors grow, or more slowly if the series return to a level."""
+    panel, season = held_out.panel, held_out.blueprint.season
+    cycles, length = 1 + np.arange(held_out.blueprint.horizon) // season, np.median(panel.lengths)
+    far, power = int(min(cycles[-1], length / season / 3)), 0.5
+    if far > 1:
+        some = np.flatnonzero(panel.lengths >= length)[:100]
+        firsts, stops = panel.offsets[some], panel.offsets[some] + panel.lengths[some]
+        near, distant = (metrics.seasonal_error(panel.target, firsts, stops, season * n) for n in (1, far))
+        power = np.clip(np.nan_to_num(metrics.known_mean(np.log(distant / near))) / np.log(far), 0, 0.5)
+    # A short series gives only a rough idea of its own noise.
+    return cycles**power * (1 + 3 / length)
+
+
+def stretch(
+    actual: np.ndarray,
+    median: np.ndarray,
+    quantiles: np.ndarray,
+    levels: tuple[float, ...],
+    values: int,
+    skewed: bool,
+) -> np.ndarray:
+    """Factors `[horizon, levels]` for each quantile's distance from the median.
+
+    The arrays are `[windows, horizon, targets]`, and hold `values` distinct readings between them.
+    Usually two levels that mirror each other share a factor: otherwise a rise or fall that happened to be in
+    the held-out stretch would be taken for a lasting bias. In `skewed` data each level has its own, and a
+    window counts by the width of its interval, so that dormant series which wake do not inflate busy ones.
+    """
+    factors = np.ones((actual.shape[1], len(levels)))
+    if values < FEWEST:
+        return factors
+    gaps = quantiles - median[..., None]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = (actual - median)[..., None] / gaps
+    for index, level in enumerate(levels):
+        if level == 0.5:
+            continue
+        own, share, weights = scores[..., index], max(level, 1 - level), np.ones_like(actual)
+        if skewed:
+            widths = np.abs(gaps[..., index])
+            weights = np.minimum(widths, np.quantile(widths, 0.9, axis=0)) + 1e-300
+        elif len(mirror := np.flatnonzero(np.isclose(levels, 1 - level))):
+            own, share = np.maximum(own, scores[..., mirror[0]]), 2 * share - 1
+        factors[:, index] = _by_step(own, weights, share, values)
+    return np.clip(factors, *LIMITS)
+
+
+def _by_step(scores: np.ndarray, weights: np.ndarray, share: float, values: int) -> np.ndarray:
+    """The `share` quantile of the scores at each step, pooling neighbouring steps when values are few."""
+    horizon = scores.shape[1]
+    steps, known = np.arange(1, horizon + 1), np.isfinite(scores)
+    if not known.any():
+        return np.ones(horizon)
+    at, scores, weights = np.nonzero(known)[1], scores[known], weights[known]
+    growth = steps ** _growth(np.log(steps[at]), scores)
+    scores = scores / growth[at]
+    count = np.clip(values // VALUES_A_GROUP, 1, horizon)
+    share = min(1, share * (1 + count / values))  # for the finite sample
+    group = at * count // (at.max() + 1)
+    groups = [group == number for number in np.unique(group)]
+    found = [np.quantile(scores[one], share, weights=weights[one], method="inverted_cdf") for one in groups]
+    return growth * np.interp(steps - 1, [at[one].mean() for one in groups], found)
+
+
+def _growth(log_steps: np.ndarray, scores: np.ndarray) -> float:
+    """The power of the step by which errors outgrow the model's own intervals: at most a random walk's."""
+    if log_steps.std() < 1e-9:
+        return 0.0
+    sizes = np.log(np.abs(scores) + 0.1 * np.abs(scores).mean() + 1e-12)
+    return float(np.clip(np.cov(log_steps, sizes, bias=True)[0, 1] / log_steps.var(), 0, 0.5))

@@ -1,0 +1,121 @@
+"""What a fine-tuned run takes from its parent, and which of its data the parent has never seen."""
+
+from pathlib import PurePath
+
+import numpy as np
+
+from zoo.data.ingest.table import as_label
+from zoo.data.options import FileOptions
+from zoo.data.panel import Panel
+from zoo.data.unseen import last_positions, met_before, own_clocks, seen_steps
+from zoo.data.windows import Windows
+from zoo.messages import InputError, listed
+from zoo.plugin.registry import registry
+from zoo.runtime.config import Blueprint
+from zoo.runtime.manifest import Record
+from zoo.tasks.forecast.splitting import hold_out, observed
+from zoo.tasks.forecast.validation import HeldOut
+from zoo.training import planning
+from zoo.training.options import TrainOptions
+
+# Every other option shapes the graph or the reading of the data, and so is the parent's.
+FREE = {
+    *("steps", "time_limit", "seed", "loss", "optimizer", "learning_rate", "batch_size", "early_stop"),
+    *("mixed_precision", *FileOptions.model_fields),
+}
+# Fewer new values would calibrate worse than the parent's did, unless it had none.
+FEWEST_NEW = 50
+
+
+def options_after(parent: Record, given: TrainOptions) -> TrainOptions:
+    """The user's options over the parent's. How long and how fast it trained is not passed on."""
+    blueprint, theirs = parent.blueprint, recorded(parent)
+    known = theirs.replace(horizon=blueprint.horizon, context=blueprint.context, quantiles=blueprint.levels)
+    if changed := sorted(n for n in given.model_fields_set - FREE if getattr(given, n) != getattr(known, n)):
+        flags = listed("--" + name.replace("_", "-") for name in changed)
+        raise InputError(
+            f"A fine-tuned run keeps its parent's columns and networks. Leave out {flags}, or --from."
+        )
+    if "loss" in given.model_fields_set and given.loss != theirs.loss:
+        heads = {given.loss, *(member.head for member in blueprint.members)}
+        if heads & set(planning.LIKELIHOODS):
+            raise InputError("A likelihood is part of the network, so --loss cannot change to or from one.")
+    passed_on = theirs.model_fields_set - {"steps", "time_limit", "learning_rate", *FileOptions.model_fields}
+    return given.over({name: getattr(theirs, name) for name in passed_on})
+
+
+def recorded(parent: Record) -> TrainOptions:
+    """The parent's options, in which a Keras schedule is only a name."""
+    rate = parent.options.get("learning_rate")
+    if not isinstance(rate, str):  # checked as a user's would be: Keras builds whatever a dict describes
+        return TrainOptions.parse(parent.options)
+    return TrainOptions.parse(parent.options | {"learning_rate": None}).replace(learning_rate=rate)
+
+
+def refuse_stored_paths(stored: TrainOptions, given: TrainOptions) -> None:
+    """Before training anew with a run's options: only the user may point zoo at a file."""
+    if stored.set and stored.set != given.set:
+        for name, value in registry().models[stored.model].settings.parse(stored.set, "setting"):
+            if name in stored.set and isinstance(value, PurePath):
+                flags = " ".join(f"--set {key}={setting}" for key, setting in stored.set.items())
+                raise InputError(
+                    f"Training anew would read {value}, which only the run names. "
+                    f"To allow that, give --run and {flags}."
+                )
+
+
+def blueprint_after(parent: Blueprint, panel: Panel) -> Blueprint:
+    """The same, unless a target has now been below zero."""
+    if not panel.lengths.any():  # a simulation reads tables without a target
+        raise InputError(f"The data has no {listed(parent.table.targets)} to learn from.")
+    negative = np.fmin.reduce(panel.target) < 0
+    if negative.any() and any(member.head == "negative-binomial" for member in parent.members):
+        raise InputError(
+            "The parent's negative-binomial loss is for counts, but this target goes below zero."
+        )
+    return parent.replace(nonnegative=tuple((np.array(parent.nonnegative) & ~negative).tolist()))
+
+
+def hold_out_new(panel: Panel, trained: Panel, blueprint: Blueprint, options: TrainOptions) -> HeldOut:
+    """Windows with no target that the parent learned from; none at all if too few are new.
+
+    `trained` is the end of the parent's data.
+    """
+    models = (
+        options.replace(model=one.model, set=one.settings, context=one.context) for one in blueprint.members
+    )
+    if blueprint.episodes:
+        first = np.where(met_before(panel, trained), panel.lengths, 0)
+    else:
+        seen = np.clip(_seen(panel, trained), 0, panel.lengths)
+        # A horizon of what is new, or half of it if that is more: the rest must be learned from.
+        first = np.maximum(seen, np.minimum((seen + panel.lengths) // 2, panel.lengths - blueprint.horizon))
+    usual = hold_out(panel, blueprint, options, models)
+    until = np.maximum(usual.until, first)
+    held_out = _moved_on(usual, until)
+    reaches_the_horizon = blueprint.episodes or np.isfinite(held_out.actual[:, -1]).any()
+    if reaches_the_horizon and held_out.values >= FEWEST_NEW:
+        return held_out
+    return _moved_on(usual, panel.lengths)
+
+
+def _moved_on(usual: HeldOut, until: np.ndarray) -> HeldOut:
+    """The same windows, with each that began before `until` beginning there."""
+    series = usual.windows.series
+    pairs = np.unique([series, np.maximum(usual.windows.origins, until[series])], axis=1)
+    return observed(usual.panel, usual.blueprint, Windows(*pairs), until)
+
+
+def _seen(panel: Panel, trained: Panel) -> np.ndarray:
+    """Refuses older data: a backtest takes the end of a run's data for the last that it has seen."""
+    shared = not own_clocks(trained)
+    seen = seen_steps(panel, trained, shared)
+    early = panel.lengths < seen
+    if early.all() if shared else (early := early & met_before(panel, trained)).any():
+        grid, series = panel.schema.grid, np.array((last_positions(panel) if shared else early).argmax())
+        ends, parents = (grid.show(panel.times(series, steps[series] - 1)) for steps in (panel.lengths, seen))
+        raise InputError(
+            f"{'The data' if shared else f'The series {as_label(panel.ids[series])}'} ends at {ends}, but "
+            f"the parent was trained up to {parents}. Give data that reaches as far, or train without --from."
+        )
+    return seen

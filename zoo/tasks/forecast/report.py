@@ -1,0 +1,141 @@
+"""A run's `report.html`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from zoo.metrics import HEADINGS
+from zoo.report import accuracy
+from zoo.report.chart import PALETTE, Chart, Line, shortened
+from zoo.report.page import Alert, Code, Section, Table, render
+from zoo.report.scorecard import Predicted, Scorecard
+from zoo.runtime.manifest import Record, Summary
+from zoo.runtime.signature import Signature
+
+if TYPE_CHECKING:
+    from zoo.tasks.forecast.fit import Trained
+
+FITTED_COVERAGE = "Coverage was calibrated on these same windows, so only a backtest can confirm it."
+CALL = """\
+import json
+import numpy as np
+import onnxruntime
+
+signature = json.load(open("export/signature.json"))
+request = signature["example"]["request"]  # put your own values here
+inputs = {
+    tensor["name"]: np.array(request[tensor["name"]], tensor["dtype"].replace("string", "object"))
+    for tensor in signature["inputs"]
+}
+print(onnxruntime.InferenceSession("export/model.onnx").run(None, inputs))"""
+
+
+def training_report(record: Record, trained: "Trained") -> bytes:
+    held_out, blueprint = trained.held_out, record.blueprint
+    if not len(held_out.windows):
+        alert = Alert("The data was too short to hold any out, so this model's error is unknown.")
+        return run_page(record, trained.graph.signature, {}, [Section("Accuracy", [alert])])
+    forecasts = {blueprint.model: Predicted(trained.point, trained.quantiles)}
+    forecasts |= {
+        name: Predicted(point) for name, point in trained.baselines.items() if name not in forecasts
+    }
+    card = Scorecard(
+        held_out.panel,
+        held_out.windows,
+        held_out.actual,
+        held_out.scale,
+        forecasts,
+        blueprint.levels,
+        blueprint.cumulative,
+    )
+    remarks = [FITTED_COVERAGE] if record.summary.calibrated else []
+    sections = [
+        _accuracy(card, card.metric_for(blueprint.point), record.summary),
+        accuracy.example_section(card),
+        accuracy.step_section(card, *remarks),
+    ]
+    return run_page(record, trained.graph.signature, accuracy.headline(card), sections)
+
+
+def run_page(
+    record: Record, signature: Signature, facts: dict[str, object], sections: list[Section]
+) -> bytes:
+    """A task's own facts and sections, then what every run shows: training, the data, and how to export."""
+    data = "the demo set" if record.demo else record.source or "a table from Python"
+    effort = f"{record.summary.steps:,} steps and {record.summary.seconds:.1f} s"
+    subtitle = f"Trained on {data} at {record.created.replace('T', ' ')}, in {effort}."
+    shared = [_losses(record.summary), _reading(record, signature), _using(signature)]
+    title = f"{signature.model}: {shortened(', '.join(signature.table.targets))}"
+    return render(title, subtitle, facts, [*sections, *shared])
+
+
+def _accuracy(card: Scorecard, metric: str, summary: Summary) -> Section:
+    errors = {model: card.overall(model)[metric] or 0 for model in card.forecasts}
+    better = [model for model, error in errors.items() if error < errors[card.model] * 0.999]
+    alerts = []
+    if better:
+        alerts.append(
+            Alert(f"By {HEADINGS[metric]}, {card.model} did worse than {' and '.join(better)} here.")
+        )
+    text = (
+        "The errors on the windows that were held out of training. They also chose when to stop, so they can "
+        "flatter; the command zoo backtest uses windows that decided nothing."
+    )
+    raw = summary.validation.get(card.model, {}).get("raw_coverage")
+    if summary.calibrated and raw is not None:
+        text += f" The intervals were calibrated here too: before that, they covered {raw:.0%}."
+    elif card.levels and not summary.calibrated:
+        alerts.append(Alert("Too few values were held out to calibrate the intervals."))
+    return Section("Accuracy", [*alerts, text, accuracy.error_table(card)])
+
+
+def _losses(summary: Summary) -> Section:
+    if not summary.checks:
+        return Section("Training", [])
+    steps, training, validation = np.array([[c.step, c.training, c.validation] for c in summary.checks]).T
+    charts = [
+        Chart(
+            "Training loss", [Line("mean since the last check", steps, training)], x_label="training steps"
+        ),
+        Chart(
+            "Validation loss",
+            [Line("held-out windows", steps, validation, PALETTE[1])],
+            x_label="training steps",
+        ),
+    ]
+    return Section(
+        "Training", ["The two are scaled differently: compare their shapes, not their heights.", charts]
+    )
+
+
+def _reading(record: Record, signature: Signature) -> Section:
+    table = signature.table
+    columns = {"Id": table.id, "Time": table.time, "Target": table.targets}
+    for covariate in table.covariates:
+        role = f"{covariate.role.capitalize()} covariates"
+        columns[role] = (*columns.get(role, ()), covariate.name)
+    facts = {role: ", ".join(names) for role, names in columns.items() if names} | {
+        "Series": f"{record.summary.series:,}",
+        "Frequency": ", ".join(filter(None, (str(table.grid), table.grid.zone))),
+        "Context": f"{signature.context:,} steps",
+        "Options given": ", ".join(f"{name} = {value}" for name, value in record.options.items()) or "none",
+    }
+    return Section("How the data was read", [*record.notes, Table([], list(facts.items()))])
+
+
+def _using(signature: Signature) -> Section:
+    tensors = [
+        [tensor.name, way, tensor.dtype, f"[{', '.join(map(str, tensor.shape))}]", tensor.column or ""]
+        for way, group in (("in", signature.inputs), ("out", signature.outputs))
+        for tensor in group
+    ]
+    return Section(
+        "Export and call this model",
+        [
+            "With RUN as the folder that holds this page:",
+            Code("zoo export --run RUN --format onnx -o export/model.onnx\nzoo serve --run RUN"),
+            "The exported file takes raw values, oldest first, with NaN where one is missing.",
+            Table(["tensor", "direction", "type", "shape", "column"], tensors),
+            Code(CALL),
+        ],
+    )

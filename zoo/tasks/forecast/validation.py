@@ -1,0 +1,113 @@
+"""Forecasts of the held-out windows, and their errors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from zoo import metrics
+from zoo.data.panel import Panel
+from zoo.data.windows import Windows
+from zoo.messages import log
+from zoo.runtime.config import Blueprint
+from zoo.runtime.manifest import Scores
+
+ORDINARY_LOSS = 3  # beyond this, a window counts less than in proportion
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What happened in the held-out windows. Arrays are `[windows, horizon, targets]`."""
+
+    panel: Panel
+    blueprint: Blueprint
+    windows: Windows
+    until: np.ndarray  # [series]: where training stopped
+    actual: np.ndarray
+
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """MASE's denominator, from the training part of each window's series; from all of an episode."""
+        series, window = np.unique(self.windows.series, return_inverse=True)
+        firsts, stops = (
+            self.panel.offsets[series],
+            self.panel.lengths if self.blueprint.episodes else self.until,
+        )
+        errors = metrics.seasonal_error(
+            self.panel.target, firsts, firsts + stops[series], self.blueprint.season
+        )
+        return errors[window][:, None]
+
+    @cached_property
+    def values(self) -> int:
+        """How many distinct readings the windows hold, since they may overlap."""
+        rows = self.panel.offsets[self.windows.series, None] + self.windows.steps(0, self.blueprint.horizon)
+        return sum(len(np.unique(rows[known])) for known in np.moveaxis(np.isfinite(self.actual), -1, 0))
+
+    @cached_property
+    def distinct(self) -> float:
+        """The share of the series that count as separate evidence: turbines in one wind count as few."""
+        season, count = self.blueprint.season, len(self.panel)
+        lag = season * -(-self.blueprint.horizon // season)
+        if count == 1 or self.blueprint.episodes:
+            return 1
+        some = np.unique(np.linspace(0, count - 1, 64).astype(int))
+        values = Windows(some, self.until[some]).gather(self.panel, self.panel.target, lag + 500, 0)[..., 0]
+        changes = values[:, lag:] - values[:, :-lag]
+        changes -= metrics.known_mean(changes, 1)[:, None]
+        changes = np.nan_to_num(metrics.ratio(changes, np.sqrt(metrics.known_mean(changes**2, 1))[:, None]))
+        own = np.sum(changes**2)
+        correlation = (np.sum(changes.sum(0) ** 2) - own) / (own * (len(some) - 1) + 1e-9)
+        return float(count ** -np.clip(correlation, 0, 1))
+
+    def only(self, chosen: np.ndarray) -> "HeldOut":
+        some = replace(self, windows=self.windows[chosen], actual=self.actual[chosen])
+        vars(some)["scale"] = self.scale[chosen]  # already worked out
+        return some
+
+    def losses(self, point: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+        """One figure a window, for point and intervals together, by which weights and models are chosen."""
+        scale = self.scale if np.isfinite(self.scale).any() else np.ones_like(self.scale)
+        miss, levels = (self.actual - point) / scale, self.blueprint.levels
+        squared = self.blueprint.point == "mean"
+        loss = (
+            np.sqrt(metrics.known_mean(miss**2, (1, 2)))
+            if squared
+            else metrics.known_mean(np.abs(miss), (1, 2))
+        )
+        if levels:
+            loss = loss / 2 + metrics.known_mean(
+                metrics.pinball(self.actual, quantiles, levels) / scale, (1, 2)
+            )
+        # A few series that were nearly flat in training must not decide for all the rest.
+        return ORDINARY_LOSS * np.log1p(loss / ORDINARY_LOSS)
+
+    def scores(self, point: np.ndarray, quantiles: np.ndarray | None = None) -> Scores:
+        errors = metrics.point_errors(self.actual, point, None, (), self.scale)
+        found: dict[str, Any] = {
+            "mase": metrics.known_mean(
+                metrics.ratio(*metrics.group_totals(errors["mase"], self.windows.series))
+            ),
+            "mae": metrics.known_mean(errors["mae"]),
+            "rmse": np.sqrt(metrics.known_mean(errors["rmse"])),
+        }
+        if quantiles is not None and quantiles.shape[-1] > 1:
+            found["raw_coverage"] = metrics.known_mean(metrics.covered(self.actual, quantiles))
+        return {name: metrics.figure(value) for name, value in found.items()}
+
+
+def say_if_beaten(scores: dict[str, Scores], blueprint: Blueprint) -> None:
+    """`scores` has the model's first, then the baselines'."""
+    measure = "rmse" if blueprint.point == "mean" else "mase"
+    if any(found[measure] is None for found in scores.values()):
+        measure = "mae"
+    errors = {name: round(found[measure] or 0, 6) for name, found in scores.items()}
+    if (
+        errors
+        and errors[best := min(errors, key=errors.__getitem__)] < 0.999 * errors[name := next(iter(errors))]
+    ):
+        log.warning(
+            f"{name} lost to {best} on validation: {measure.upper()} {errors[name]:.4g} against "
+            f"{errors[best]:.4g}. `zoo compare` tests models on more windows."
+        )

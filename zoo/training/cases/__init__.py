@@ -1,1 +1,0 @@
-"""Training for classification and regression, on the same members and loop."""

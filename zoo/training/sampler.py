@@ -1,0 +1,51 @@
+"""Random batches of training windows."""
+
+import numpy as np
+
+from zoo.data.windows import Windows
+from zoo.runtime.inputs import Feeder
+from zoo.runtime.signature import Arrays
+
+FORGET = 0.08  # how often a category is hidden, so that the slot for unknown ones is trained
+RECENCY = 1.5  # above 1, the newer part of a series is drawn more often
+
+
+def evidence(readings: float, horizon: int) -> float:
+    """About how many independent errors so many readings hold: those of one horizon are much alike."""
+    return readings / horizon**0.7
+
+
+class Batches:
+    """Draws from the series about evenly. No target is used from a series' step `until` on."""
+
+    def __init__(self, feed: Feeder, until: np.ndarray, seed: int) -> None:
+        self.feed, self.until, self.random = feed, until, np.random.default_rng(seed)
+        signature = feed.signature
+        self.recency = RECENCY if signature.reads_history else 1
+        self.first = np.full_like(until, signature.context if signature.reads_history else 0)
+        if signature.episodes:
+            self.counts = (until > self.first).astype(int)
+        else:
+            # A whole context of history before the first origin, where the series can spare it.
+            self.first = np.minimum(self.first, np.maximum(1, until // 3))
+            self.counts = np.maximum(0, until - self.first)
+        usable = self.counts[self.counts > 0]
+        self.cumulative = np.minimum(self.counts, np.quantile(usable, 0.25) if len(usable) else 0).cumsum()
+
+    def __len__(self) -> int:
+        """How many different windows there are."""
+        return int(self.counts.sum())
+
+    def __call__(self, count: int, rows: slice = slice(None)) -> Arrays:
+        """The graph's inputs, and under `forecast` what each step's value turned out to be.
+
+        Workers with one seed draw the same windows, and each reads only its own `rows` of them.
+        """
+        series = np.searchsorted(self.cumulative, self.random.random(count) * self.cumulative[-1], "right")
+        age = (self.random.random(count) ** self.recency * self.counts[series]).astype(int)
+        windows = Windows(series, self.first[series] + self.counts[series] - 1 - age)[rows]
+        batch, panel = self.feed(windows), self.feed.panel
+        for name in self.feed.categories:
+            batch[name][self.random.random(count)[rows] < FORGET] = 0
+        actual = windows.gather(panel, panel.target, 0, self.feed.signature.horizon, self.until)
+        return batch | {"forecast": actual}
