@@ -65,7 +65,7 @@ def uncalibrated(table: pd.DataFrame, roles: dict[str, Any], context: int) -> zo
     if "weather" in few:
         few["weather"] = np.resize(table.weather.unique(), len(few))
     run = zoo.train(few, model="chronos", horizon=HORIZON, context=context, quantiles=LEVELS, **roles)
-    assert not run.record.summary.calibrated
+    assert not run.manifest.summary.calibrated
     return run
 
 
@@ -75,7 +75,7 @@ def agreement(data: Path, scratch: Path, peer: Callable[..., str]) -> bool:
     ours = {}
     for group, roles in GROUPS.items():
         table = bikes[columns(roles)]
-        run = uncalibrated(table, roles, checkpoint.LONGEST_CONTEXT if group == "alone" else 2_048)
+        run = uncalibrated(table, roles, checkpoint.MAX_CONTEXT if group == "alone" else 2_048)
         for name, rows in cases(bikes, group == "alone"):
             file, history = scratch / f"{name}, {group}.parquet", rows[columns(roles)][:-HORIZON]
             history.to_parquet(file)

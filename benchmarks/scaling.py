@@ -65,7 +65,7 @@ def memory(series: int, steps: int, model: str) -> None:
 def step(models: list[str]) -> None:
     """The default network's step on one machine, and an estimate for several with a ring all-reduce."""
     from zoo.data.reading import read
-    from zoo.tasks.forecast.estimator import Student
+    from zoo.tasks.forecast.estimator import Estimator
     from zoo.tasks.forecast.splitting import hold_out
     from zoo.training import planning
     from zoo.training.loop import Loop, Stage
@@ -76,11 +76,11 @@ def step(models: list[str]) -> None:
     for model in models:
         options = planning.with_model_defaults(TrainOptions(model=model, horizon=14))
         panel = read(table(0, 1_000, 400), options)
-        student = Student(hold_out(panel, planning.plan(panel, options), options), options, np.inf)
+        student = Estimator(hold_out(panel, planning.plan(panel, options), options), options, np.inf)
         size = 4 * sum(np.prod(variable.shape) for variable in student.member.trainable_variables)
         loop = Loop(student.member, student.objective, options)
 
-        def seconds(batch: int, loop: Loop = loop, student: Student = student) -> float:
+        def seconds(batch: int, loop: Loop = loop, student: Estimator = student) -> float:
             drawn = student.batches(batch)
             loop.run(Stage("", 2), lambda: drawn)
             started = time.perf_counter()

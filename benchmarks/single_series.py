@@ -35,7 +35,7 @@ def errors(file: Path, models: list[str], peers: Path) -> dict[str, float]:
     forecasts = {model: run.forecast()["forecast"].to_numpy() for model, run in runs.items()}
     with tempfile.NamedTemporaryFile(suffix=".npy") as history:
         np.save(history.name, values[:-horizon])
-        season = runs["seasonal-naive"].record.blueprint.season
+        season = runs["seasonal-naive"].manifest.config.season
         forecasts["AutoETS"] = json.loads(
             whole_process(peers, "-m", "benchmarks.peers.ets", horizon, season, history.name).output
         )

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from zoo.messages import InputError, unknown
 
 
-class Declared(BaseModel):
+class FrozenModel(BaseModel):
     """An immutable set of typed fields. A string under a field is its help."""
 
     model_config = ConfigDict(

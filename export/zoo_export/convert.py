@@ -20,7 +20,7 @@ from zoo_export.optimize import tidied
 from zoo_export.recurrent import fused_recurrences
 from zoo_export.tracing import locate, nodes_of, refuse_unportable, tensor_spec, vocabulary
 
-LARGEST_FILE = 2**31 - 2**24
+MAX_FILE_BYTES = 2**31 - 2**24
 """Protocol buffers stop at 2 GB. This leaves room for the nodes and the signature."""
 LARGE_WEIGHT = 2**15
 """tf2onnx copies each constant dozens of times, so weights of this size pass by it as arguments."""
@@ -88,7 +88,7 @@ def _inputs_of(body: onnx.GraphProto) -> Iterator[str]:
 
 def _refuse_oversized(weights: list[keras.Variable]) -> None:
     size = sum(math.prod(weight.shape) * tf.as_dtype(weight.dtype).size for weight in weights)
-    if size > LARGEST_FILE:
+    if size > MAX_FILE_BYTES:
         raise ExportError(
             f"The weights take {size / 2**30:.1f} GB, and an ONNX file holds under 2 GB. "
             "Use a smaller model, or --format savedmodel."

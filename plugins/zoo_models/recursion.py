@@ -17,7 +17,7 @@ import tensorflow as tf
 from zoo.graph import Tensor, masked
 from zoo_models.decomposition import SMALLEST_FACTOR, factor
 
-LONGEST_STRETCH = 32
+MAX_STRETCH_LENGTH = 32
 
 
 class Candidate(NamedTuple):
@@ -52,8 +52,10 @@ def smooth(
 ) -> State:
     """The state after the last of `values`, which are a whole number of seasons long."""
     season, changing, each = shape.shape[-1], grid.gamma.any(), [len(grid.alpha), 1, 1]
-    ahead = season if changing else season * max(1, LONGEST_STRETCH // season)  # how far the season is known
-    length = math.ceil(ahead / math.ceil(ahead / LONGEST_STRETCH))
+    ahead = (
+        season if changing else season * max(1, MAX_STRETCH_LENGTH // season)
+    )  # how far the season is known
+    length = math.ceil(ahead / math.ceil(ahead / MAX_STRETCH_LENGTH))
     padding = -values.shape[-1] % length
     shape = tf.gather(shape, np.arange(-padding, ahead - padding) % season, axis=-1)
     values, seen, begun = (_cut(part, length) for part in (values, seen, tf.sign(tf.cumsum(seen, -1))))

@@ -57,11 +57,13 @@ def runs(tiny):
 @pytest.mark.parametrize("case", ROLES)
 def test_it_gives_the_published_packages_quantiles(runs, case):
     run, rows = runs[case], table()
-    assert run.record.summary.steps == 0 and run.record.summary.calibrated and run.onnx
+    assert run.manifest.summary.steps == 0 and run.manifest.summary.calibrated and run.onnx
     future = None if case == "alone" else rows[70:][["unique_id", "ds", "price", "offer"]]
     exported = run.forecast(rows[:70], future)
     on_tensorflow = Predictor(run.signature, run.graph.predict)
-    pd.testing.assert_frame_equal(exported, on_tensorflow.answer(rows[:70], future=future), atol=0.05)
+    pd.testing.assert_frame_equal(
+        exported, on_tensorflow.forecast(on_tensorflow.read(rows[:70]), future=future).table(rows), atol=0.05
+    )
 
     forecast = exported[exported.target == "y"] if "target" in exported else exported
     quantiles = forecast[["q0.125", "forecast", "q0.9"]].to_numpy()
@@ -100,8 +102,8 @@ def test_fine_tuning_lowers_the_training_loss(tiny):
     tuned = train(
         tiny, steps=40, learning_rate=1e-3, early_stop=False, feature="diff(price, 1)", future="price"
     )
-    first, *_, last = tuned.record.summary.checks
-    assert tuned.record.summary.steps == 40
+    first, *_, last = tuned.manifest.summary.checks
+    assert tuned.manifest.summary.steps == 40
     assert last.training < 0.8 * first.training
 
 
@@ -124,7 +126,7 @@ def test_a_run_holds_its_weights_once_and_needs_no_checkpoint(tiny, tmp_path):
 
 
 def test_weights_past_the_onnx_limit_still_make_a_whole_run(tiny, runs, tmp_path, monkeypatch):
-    monkeypatch.setattr("zoo_export.convert.LARGEST_FILE", 10**6)
+    monkeypatch.setattr("zoo_export.convert.MAX_FILE_BYTES", 10**6)
     train(tiny, out=tmp_path / "run")
     run = zoo.load(tmp_path / "run")
     assert run.onnx is None

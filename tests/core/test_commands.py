@@ -77,9 +77,9 @@ def test_options_come_from_a_config_and_the_command_line_wins(zoo_command, sales
     flags = ["--config", "train.toml", "--horizon", "4", "--set", "width=6", "--json"]
     result = zoo_command("train", "sales.parquet", *flags)
     assert list(json.loads(result.out)["validation"]) == ["rnn", "naive", "seasonal-naive"]
-    blueprint = zoo.load("small").record.blueprint
-    assert (blueprint.horizon, blueprint.levels) == (4, (0.25, 0.75))
-    assert (blueprint.members[0].settings["width"], blueprint.members[0].settings["cell"]) == (6, "gru")
+    config = zoo.load("small").manifest.config
+    assert (config.horizon, config.levels) == (4, (0.25, 0.75))
+    assert (config.members[0].settings["width"], config.members[0].settings["cell"]) == (6, "gru")
 
 
 def test_the_command_and_python_give_the_same_table(zoo_command, sales, sales_run):

@@ -92,7 +92,7 @@ def test_block_means_are_spread_over_their_steps():
     hours = pd.date_range("2024", periods=1000, freq="h")
     table = pd.DataFrame({"ds": hours, "y": 10 + np.sin(2 * np.pi * np.arange(1000) / 24)})
     run = zoo.train(table[:-22], model="tcn", horizon=22, target_aggregate=4, steps=20)
-    assert run.record.summary.validation["seasonal-naive"]["mae"] < 1e-4  # the baseline is not in blocks
+    assert run.manifest.summary.validation["seasonal-naive"]["mae"] < 1e-4  # the baseline is not in blocks
     forecast = run.forecast().forecast
     blocks = np.arange(22) // 4
     assert (forecast.groupby(blocks).nunique() == 1).all()
@@ -123,7 +123,7 @@ def test_episodes_are_held_out_whole_and_features_restart():
     )
     options = {"future": "u", "feature": "cumsum(u)", "steps": 200, "set": {"width": 8}}
     run = zoo.train(table[:2400], model="tcn", episodes=True, **options)
-    assert (run.signature.horizon, run.record.summary.windows) == (12, 30)
+    assert (run.signature.horizon, run.manifest.summary.windows) == (12, 30)
     fresh = table[2400:-3]  # the last episode is shorter
     assert np.abs(run.forecast(fresh.drop(columns="y")).forecast - fresh.y.to_numpy()).mean() < 0.15
 

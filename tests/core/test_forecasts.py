@@ -10,7 +10,7 @@ NUMBERS = ["forecast", "q0.1", "q0.9"]
 
 
 def test_a_model_beats_the_baselines_on_seasonal_data(sales_run):
-    errors = {name: scores["mase"] for name, scores in sales_run.record.summary.validation.items()}
+    errors = {name: scores["mase"] for name, scores in sales_run.manifest.summary.validation.items()}
     assert errors["tcn"] < errors["seasonal-naive"] < errors["naive"]
 
 

@@ -24,7 +24,7 @@ def test_validation_is_measured_before_the_tail_is_trained_on(sales):
     """Changing only the held-out values must leave the training losses up to validation as they were."""
     changed = sales.assign(y=sales.y.where(sales.ds < "2024-09-01", 3 * sales.y))
     plain, shocked = (zoo.train(table, **SMALL) for table in (sales, changed))
-    losses = [[check.training for check in run.record.summary.checks] for run in (plain, shocked)]
+    losses = [[check.training for check in run.manifest.summary.checks] for run in (plain, shocked)]
     assert losses[0] == losses[1] != []
     # ... and yet the newest data is not wasted.
     assert not plain.forecast(sales).forecast.equals(shocked.forecast(sales).forecast)
@@ -33,12 +33,12 @@ def test_validation_is_measured_before_the_tail_is_trained_on(sales):
 def test_a_network_that_only_memorises_noise_is_undone():
     walk = np.random.default_rng(3).uniform(-18, 18, 200).cumsum()
     run = zoo.train(walk, model="tcn", horizon=1, steps=600)
-    assert run.record.summary.steps < 300
+    assert run.manifest.summary.steps < 300
     assert abs(run.forecast()["forecast"][0] - walk[-1]) < 3
 
 
 def test_a_time_limit_ends_training(sales):
-    assert zoo.train(sales, **SMALL | {"steps": 10**7}, time_limit=3).record.summary.steps < 10**5
+    assert zoo.train(sales, **SMALL | {"steps": 10**7}, time_limit=3).manifest.summary.steps < 10**5
 
 
 def test_keras_objects_are_taken_and_padding_reaches_no_loss(sales):
@@ -48,7 +48,7 @@ def test_keras_objects_are_taken_and_padding_reaches_no_loss(sales):
     rate = keras.optimizers.schedules.CosineDecay(0.01, 30)
     gappy = sales.assign(y=sales.y.mask(np.arange(len(sales)) % 7 == 0))
     run = zoo.train(gappy, loss=undefined_at_zero, optimizer=keras.optimizers.RMSprop(rate), **SMALL)
-    assert run.record.summary.validation["rnn"]["mase"] < 1.2
+    assert run.manifest.summary.validation["rnn"]["mase"] < 1.2
 
 
 @pytest.mark.parametrize(
@@ -139,15 +139,15 @@ def test_a_short_series_gets_intervals_that_widen_unless_it_returns_to_a_level()
 def test_auto_holds_the_bare_anchor_once():
     walk = np.random.default_rng(0).normal(size=60).cumsum()
     run = zoo.train(walk, horizon=3, season=1, steps=0)
-    assert [member.model for member in run.record.blueprint.members if member.anchor == "fitted"] == ["tcn"]
+    assert [member.model for member in run.manifest.config.members if member.anchor == "fitted"] == ["tcn"]
 
 
 @pytest.mark.parametrize(("context", "horizon", "patch"), [(336, 24, 48), (192, 48, 48), (96, 24, 24)])
 def test_a_long_context_is_not_cut_more_coarsely_to_save_time(context, horizon, patch):
     options = TrainOptions(model="tcn", context=context, horizon=horizon, season=24)
     panel = read(np.arange(2000.0), options)
-    blueprint = planning.plan(panel, options)
-    assert Member(blueprint, planning.recipe(panel, blueprint, options)).network.spec.patch == patch
+    config = planning.plan(panel, options)
+    assert Member(config, planning.member_config(panel, config, options)).network.spec.patch == patch
 
 
 def test_losing_to_a_baseline_is_said(sales, capsys):
@@ -158,12 +158,12 @@ def test_losing_to_a_baseline_is_said(sales, capsys):
 def test_auto_is_one_run_that_is_rebuilt_from_its_weights(sales, tmp_path):
     trained = zoo.train(sales, horizon=6, steps=20, out=tmp_path / "auto")
     run = zoo.load(tmp_path / "auto")
-    assert len(run.record.blueprint.members) > 1
+    assert len(run.manifest.config.members) > 1
     inputs = run.signature.sample(3, 40, missing=0.1)
     np.testing.assert_allclose(
         run.graph.predict(inputs)["quantiles"], run.predictor.engine(inputs)["quantiles"], rtol=1e-3
     )
-    errors = [scores["mase"] for scores in trained.record.summary.validation.values()]
+    errors = [scores["mase"] for scores in trained.manifest.summary.validation.values()]
     assert errors[0] == min(errors)
 
 

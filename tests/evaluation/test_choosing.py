@@ -81,7 +81,9 @@ def test_equal_models_are_rarely_told_apart_even_if_their_errors_go_together(cou
         common = np.broadcast_to(random.normal(size=shared_by), (count, 10)).reshape(-1, 1, 1)
         return 10 + common + random.normal(size=(count * 10, 7, 1))
 
-    rises, margins = np.array([significance.rise(errors(), errors(), "mae", folds) for _ in range(600)]).T
+    rises, margins = np.array(
+        [significance.paired_difference(errors(), errors(), "mae", folds) for _ in range(600)]
+    ).T
     assert 0.025 < np.mean(abs(rises) > margins) < 0.08
 
 
@@ -114,9 +116,9 @@ def test_tune_writes_a_config_that_train_takes(data, tmp_path):
     assert found["loss"] == min(trial["loss"] for trial in found["trials"]) <= found["default_loss"]
     assert tomllib.loads((tmp_path / "tuned.toml").read_text("utf-8")) == found["config"]
     command("train", data, "--config", "tuned.toml", "--out", "best")
-    blueprint = zoo.load("best").record.blueprint
-    assert blueprint.members[0].settings.items() >= (found["config"]["set"] | {"width": 8}).items()
-    assert [covariate.name for covariate in blueprint.table.covariates] == ["promotion"]
+    config = zoo.load("best").manifest.config
+    assert config.members[0].settings.items() >= (found["config"]["set"] | {"width": 8}).items()
+    assert [covariate.name for covariate in config.table.covariates] == ["promotion"]
 
 
 def test_tune_prunes_and_goes_on_after_a_stop_but_only_on_the_same_data(tmp_path, monkeypatch):

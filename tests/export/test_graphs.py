@@ -296,7 +296,7 @@ def test_large_weights_convert_inside_and_outside_loops(tmp_path):
 
 
 def test_a_model_too_large_for_one_file_is_refused(plain, tmp_path, monkeypatch):
-    monkeypatch.setattr("zoo_export.convert.LARGEST_FILE", 100)
+    monkeypatch.setattr("zoo_export.convert.MAX_FILE_BYTES", 100)
     with pytest.raises(ExportError, match="under 2 GB"):
         exported(plain, tmp_path)
 

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, RuntimeException
 
-from zoo.graph.exportable import Served
+from zoo.graph.exportable import ExportableModel
 from zoo.runtime.signature import Signature, Tensor
 from zoo_export.convert import convert
 
@@ -135,7 +135,7 @@ def test_an_empty_batch():
     assert_agree({"empty": formula}, sizes=[(0, 3)])
 
 
-class Offset(Served):
+class Offset(ExportableModel):
     def forward(self, inputs):
         return {"forecast": inputs["history"] + inputs["offset"][:, None]}
 

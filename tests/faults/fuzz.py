@@ -31,7 +31,7 @@ from zoo.data.reading import Upload, read
 from zoo.messages import log
 
 RUN = Path(__file__).parents[1] / "core" / "stored" / "format-1"
-MOST_SECONDS, MOST_BYTES = 10, 2 << 30
+MAX_SECONDS, MAX_BYTES = 10, 2 << 30
 NUMBERS = ["0", "-1", "00", "13", "99", "1e9", "1e308", "1e999", "-1e18", "nan", "inf", "9" * 19, "9" * 400]
 MARKS = [*" ,:;.-+/*%?@#()[]'\"\\_\t\r\n\0é年\u0663\u00b2\u2028\U0001f600", ""]
 
@@ -164,7 +164,7 @@ def fuzz_tensors(random):
 
 
 def outcome(parser, seed):
-    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)  # whose signal ends the process
+    signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)  # whose signal ends the process
     try:
         parser(Random(seed))
     except zoo.InputError as error:
@@ -175,7 +175,7 @@ def outcome(parser, seed):
 
 if __name__ == "__main__":
     name, count, first = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+    resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
     log.setLevel(logging.ERROR)
     warnings.simplefilter("error", RuntimeWarning)
     outcomes = Counter()

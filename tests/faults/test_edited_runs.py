@@ -15,14 +15,14 @@ def edited(home, monkeypatch):
     Path("canary.py").write_text("def sing(*_, **__): ...")
     monkeypatch.syspath_prepend(home)
 
-    def edit(options=None, member=None, files=None, **blueprint):
-        record, stored = folder.open_run(Path("runs/shops"))
-        members = (record.blueprint.members[0].replace(**member or {}),)
-        record = record.replace(
-            options=record.options | (options or {}),
-            blueprint=record.blueprint.replace(members=members, **blueprint),
+    def edit(options=None, member=None, files=None, **config):
+        manifest, stored = folder.open_run(Path("runs/shops"))
+        members = (manifest.config.members[0].replace(**member or {}),)
+        manifest = manifest.replace(
+            options=manifest.options | (options or {}),
+            config=manifest.config.replace(members=members, **config),
         )
-        folder.save_run(Path("edited"), record, {**stored, **(files or {})})
+        folder.save_run(Path("edited"), manifest, {**stored, **(files or {})})
         return zoo.load("edited")
 
     yield edit

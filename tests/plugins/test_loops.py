@@ -5,9 +5,9 @@ import onnx
 import pytest
 
 import zoo
-from zoo.graph.blocks import LONGEST_UNROLLED
+from zoo.graph.blocks import MAX_UNROLLED
 
-STEPS = LONGEST_UNROLLED + 2
+STEPS = MAX_UNROLLED + 2
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(run):
     assert not any("src" in attributes or "href" in attributes for _, attributes in page.tags)
     for text in [*ODD, "<b>kW</b>", "Europe/Paris", "MASE by step", "Coverage of the 80%", "Validation loss"]:
         assert text in page.text
-    for scores in run.record.summary.validation.values():
+    for scores in run.manifest.summary.validation.values():
         assert f"{scores['mae']:#.4g}" in page.text
 
 
@@ -86,7 +86,7 @@ def test_any_data_that_trains_gets_a_report(values):
 def test_a_forecast_of_the_mean_is_not_said_to_lose_by_an_absolute_error():
     sparse = 5.0 * (np.random.default_rng(0).random((20, 50)) < 0.1).repeat(5, axis=1)
     run = zoo.train(sparse, model="dlinear", horizon=4, steps=0, season=1)
-    ours, naive = (run.record.summary.validation[name] for name in ("dlinear", "naive"))
+    ours, naive = (run.manifest.summary.validation[name] for name in ("dlinear", "naive"))
     assert ours["rmse"] < naive["rmse"] and ours["mase"] > naive["mase"]
     assert "did worse" not in Page(run.files["report.html"]).text
 

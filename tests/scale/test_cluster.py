@@ -75,7 +75,7 @@ def test_sharded_forecasts_lose_and_repeat_nothing(
     address, fatal, monkeypatch, tmp_path, sales, plain_run, zoo_command
 ):
     sales(series=70).write_parquet(tmp_path / "data", partition_by="unique_id")
-    zoo.Run(plain_run.record, plain_run.files).save("run")
+    zoo.Run(plain_run.manifest, plain_run.files).save("run")
     elsewhere = pickle.dumps(bulk._elsewhere)
     monkeypatch.setattr(bulk, "_elsewhere", fatal(lambda *job: pickle.loads(elsewhere)(*job)))
     assert zoo_command("forecast", "data", "--cluster", address, "-o", "spread.parquet").code == 0
@@ -92,7 +92,7 @@ def test_the_same_leaderboard_when_a_worker_is_killed(address, fatal, offer, sal
 
 def test_a_trained_member_comes_back_whole(address, sales, small, plain_run):
     from zoo.data.reading import read
-    from zoo.tasks.forecast.estimator import study
+    from zoo.tasks.forecast.estimator import fit_member
     from zoo.tasks.forecast.splitting import hold_out
     from zoo.training import planning
     from zoo.training.options import TrainOptions
@@ -101,8 +101,8 @@ def test_a_trained_member_comes_back_whole(address, sales, small, plain_run):
     panel = read(sales(), options)
     held_out = hold_out(panel, planning.plan(panel, options), options)
     with on_cluster(address):
-        (graduate,) = run_jobs([partial(study, held_out, options, Deadline("inf"))])
-    pairs = zip(graduate.member.get_weights(), plain_run.graph.members[0].get_weights(), strict=True)
+        (fitted,) = run_jobs([partial(fit_member, held_out, options, Deadline("inf"))])
+    pairs = zip(fitted.member.get_weights(), plain_run.graph.members[0].get_weights(), strict=True)
     assert all(theirs == pytest.approx(ours, abs=1e-4) for theirs, ours in pairs)
 
 

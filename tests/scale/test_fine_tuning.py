@@ -25,10 +25,10 @@ def test_fine_tuning_learns_the_change_and_leaves_the_parent_alone(quick, plain_
     child = zoo.train(history, from_run=plain_run, steps=120, learning_rate=0.008)
     errors = [zoo.backtest(later, run, folds=20).overall["tcn"]["mae"] for run in (plain_run, child)]
     assert errors[1] < 0.8 * errors[0]
-    assert child.record.blueprint == plain_run.record.blueprint
-    assert child.record.options == plain_run.record.options
-    assert child.record.summary.calibrated
-    assert child.record.summary.windows
+    assert child.manifest.config == plain_run.manifest.config
+    assert child.manifest.options == plain_run.manifest.options
+    assert child.manifest.summary.calibrated
+    assert child.manifest.summary.windows
     assert all((values == before[name]).all() for name, values in plain_run.graph.weights_by_name().items())
 
 
@@ -36,7 +36,7 @@ def test_fine_tuning_learns_the_change_and_leaves_the_parent_alone(quick, plain_
 def test_no_held_out_target_is_one_that_either_run_trained_on(plain_run, later, new_days):
     panel = plain_run.predictor.read(later.filter(pl.col("ds") <= LAST_SEEN + timedelta(new_days)))
     held_out = inheritance.hold_out_new(
-        panel, plain_run.last_window, plain_run.record.blueprint, TrainOptions()
+        panel, plain_run.last_window, plain_run.manifest.config, TrainOptions()
     )
     windows = held_out.windows
     assert bool(len(windows)) == (new_days >= 9)
@@ -48,12 +48,12 @@ def test_no_held_out_target_is_one_that_either_run_trained_on(plain_run, later, 
 def test_an_ensemble_with_little_new_data_keeps_its_shares_and_calibration(
     quick, plain_run, later, zoo_command
 ):
-    blueprint = plain_run.record.blueprint
+    config = plain_run.manifest.config
     naive = zoo.train(later.filter(pl.col("ds") <= LAST_SEEN), model="naive", horizon=3)
-    graph = Forecaster(blueprint, [*plain_run.graph.members, *naive.graph.members])
+    graph = Forecaster(config, [*plain_run.graph.members, *naive.graph.members])
     graph.shares.assign([0.7, 0.3])
     graph.stretch.assign(np.full(graph.stretch.shape, 1.25))
-    record = plain_run.record.replace(blueprint=graph.blueprint)
+    record = plain_run.manifest.replace(config=graph.config)
     api.run_of(graph, record, dict(naive.files)).save("parent")
     later.filter(pl.col("ds") <= LAST_SEEN + timedelta(1)).write_csv("new.csv")
 
@@ -63,8 +63,8 @@ def test_an_ensemble_with_little_new_data_keeps_its_shares_and_calibration(
     child = zoo.load("child")
     assert child.graph.shares.numpy().tolist() == [0.7, 0.3]
     assert (child.graph.stretch.numpy() == 1.25).all()
-    assert child.record.summary.tail == record.summary.tail
-    assert child.record.summary.steps == 10
+    assert child.manifest.summary.tail == record.summary.tail
+    assert child.manifest.summary.steps == 10
     assert child.forecast()["ds"].min() == LAST_SEEN + timedelta(2)
 
 

@@ -40,10 +40,10 @@ def test_a_resumed_training_ends_as_if_never_stopped(
         zoo.load()
 
     resumed = zoo.train(sales(), out="run", resume=True, **small)
-    assert next(steps) - 1 == plain_run.record.summary.steps + redone
+    assert next(steps) - 1 == plain_run.manifest.summary.steps + redone
     assert gap(resumed, plain_run) == 0
-    assert resumed.record.summary.checks == plain_run.record.summary.checks
-    assert resumed.record.options == plain_run.record.options
+    assert resumed.manifest.summary.checks == plain_run.manifest.summary.checks
+    assert resumed.manifest.options == plain_run.manifest.options
     assert [path.name for path in Path().iterdir()] == ["run"]
 
 
@@ -82,7 +82,7 @@ def test_a_full_disk_costs_the_checkpoint_but_not_the_training(quick, monkeypatc
     monkeypatch.setattr(checkpoint, "staged", full)
     run = zoo.train(sales(), model="dlinear", horizon=3, steps=10, checkpoint_every=0, resume=True)
     said = capsys.readouterr().err
-    assert run.record.summary.steps > 1
+    assert run.manifest.summary.steps > 1
     assert "starts from the beginning" in said
     assert said.count("could not be written: No space left") == 1
 

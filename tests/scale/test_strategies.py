@@ -44,9 +44,9 @@ def watched(self, stage, batch, done, step):
 loop.Loop._advance = watched
 run = zoo.train("sales.csv", out=name, **options)
 save_file(run.graph.weights_by_name(), name + ".weights")
-summary = {"rows": sorted(rows), **run.record.summary.model_dump()}
+summary = {"rows": sorted(rows), **run.manifest.summary.model_dump()}
 if leap := tricks.get("leap"):
-    summary["limited"] = zoo.train("sales.csv", time_limit=1e4, **options).record.summary.steps
+    summary["limited"] = zoo.train("sales.csv", time_limit=1e4, **options).manifest.summary.steps
 print(json.dumps(summary))
 """
 
@@ -91,7 +91,7 @@ def assert_equal_weights():
 def assert_like_one_process(output, plain_run, rows):
     out, err = output
     assert out, err
-    summary, plain = json.loads(out), plain_run.record.summary
+    summary, plain = json.loads(out), plain_run.manifest.summary
     assert summary["rows"] == [rows]
     assert summary["steps"] == plain.steps
     assert summary["validation"]["tcn"]["mae"] == pytest.approx(plain.validation["tcn"]["mae"], rel=0.003)
@@ -101,7 +101,7 @@ def assert_like_one_process(output, plain_run, rows):
 
 def test_two_devices_train_as_one(small, plain_run):
     assert_like_one_process(start("run", small, {"devices": 2}).communicate(), plain_run, 256)
-    assert zoo.load("run").record.options == plain_run.record.options
+    assert zoo.load("run").manifest.options == plain_run.manifest.options
 
 
 def test_two_workers_resume_after_one_is_killed_and_stop_together(small, plain_run):
@@ -152,7 +152,7 @@ def test_refusals(monkeypatch, zoo_command, flags, said):
 
 def test_mixed_precision_trains_in_bfloat16_and_leaves_a_float32_run(sales, small, plain_run, gap):
     run = zoo.train(sales(), mixed_precision=True, **small)
-    errors = [each.record.summary.validation["tcn"]["mae"] for each in (run, plain_run)]
+    errors = [each.manifest.summary.validation["tcn"]["mae"] for each in (run, plain_run)]
     assert errors[0] == pytest.approx(errors[1], rel=0.03)
     assert gap(run, plain_run) > 1e-5
     assert {values.dtype.name for values in run.graph.weights_by_name().values()} == {"float32", "float64"}

@@ -96,7 +96,7 @@ def test_zeros_that_a_shard_cannot_fill_in_are_refused(in_shards, sales):
 )
 def test_a_forecast_in_shards_is_the_same_file(in_shards, ragged, plain_run, zoo_command, output, flags):
     write(ragged, "by month")
-    zoo.Run(plain_run.record, plain_run.files).save("run")
+    zoo.Run(plain_run.manifest, plain_run.files).save("run")
     assert zoo_command("forecast", "data", "-o", f"whole-{output}", *flags).code == 0
     in_shards()
     assert "The first shard" in zoo_command("forecast", "data", "-o", output, *flags).err
@@ -107,7 +107,7 @@ def test_a_forecast_in_shards_is_the_same_file(in_shards, ragged, plain_run, zoo
 def test_streamed_training_gives_the_same_run(quick, in_shards, monkeypatch, sales, small, plain_run, gap):
     sales().write_parquet("data")
     in_shards()
-    monkeypatch.setattr(store, "MOST_KEPT", 10)
+    monkeypatch.setattr(store, "MAX_KEPT", 10)
     run = zoo.train("data", **small)
     assert gap(run, plain_run) == 0
     with pytest.raises(zoo.InputError, match="too many series"):

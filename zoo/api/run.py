@@ -19,26 +19,20 @@ from zoo.runtime import folder, weights
 from zoo.runtime.bulk import forecast_jobs
 from zoo.runtime.engine import OnnxEngine
 from zoo.runtime.forecast_plan import steps_ahead
-from zoo.runtime.manifest import Record
+from zoo.runtime.manifest import RunManifest
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import DEFAULTS, Forecast, Predictor
 from zoo.runtime.signature import Signature
-from zoo.tasks.classify.predict import Labelling
+from zoo.tasks import task_named
+from zoo.tasks.classify.predict import ClassificationResult, classify
 from zoo.training import planning
-
-GRAPHS = {
-    "forecast": "zoo.tasks.forecast.graph:Forecaster",
-    "detect": "zoo.graph.scorer:Scorer",
-    "classify": "zoo.tasks.classify.graph:Classifier",
-    "regress": "zoo.tasks.classify.graph:Classifier",
-}
 
 
 class Run:
     """A trained model. Get one from `zoo.train` or `zoo.load`."""
 
-    def __init__(self, record: Record, files: Mapping[str, bytes], path: Path | None = None) -> None:
-        self.record, self.files, self.path = record, files, path
+    def __init__(self, manifest: RunManifest, files: Mapping[str, bytes], path: Path | None = None) -> None:
+        self.manifest, self.files, self.path = manifest, files, path
         self._like: object = None  # the kind of table it was trained on
 
     def __repr__(self) -> str:
@@ -49,11 +43,11 @@ class Run:
 
     @property
     def name(self) -> str:
-        return self.path.resolve().name if self.path else self.record.blueprint.model
+        return self.path.resolve().name if self.path else self.manifest.config.model
 
     @cached_property
     def signature(self) -> Signature:
-        return self.record.blueprint.signature()
+        return self.manifest.config.signature()
 
     @property
     def onnx(self) -> bytes | None:
@@ -62,8 +56,8 @@ class Run:
     @cached_property
     def graph(self) -> Any:
         """The Keras graph. This needs TensorFlow and the model's plugin; predicting needs neither."""
-        planning.require_plugins(self.record.blueprint)
-        graph = resolve(GRAPHS[self.signature.task])(self.record.blueprint)
+        planning.require_plugins(self.manifest.config)
+        graph = task_named(self.signature.task).build_graph(self.manifest.config)
         graph.assign(weights.from_files(self.files))
         return graph
 
@@ -120,10 +114,10 @@ class Run:
         """A row for each series: its `label` and a probability for each class, or a regressor's number."""
         return self.classify_rows(data, **options).table(like=data)
 
-    def classify_rows(self, data: Any, **options: Any) -> Labelling:
+    def classify_rows(self, data: Any, **options: Any) -> ClassificationResult:
         """The same as arrays, with `scores()` and `confusion()` against any labels that `data` has."""
         self.signature.require("classify", "regress")
-        return self.predictor.label(data, FileOptions.parse(options))
+        return classify(self.predictor, data, FileOptions.parse(options))
 
     def template(self, data: Any = None, **options: Any) -> Any:
         """The table of known-ahead covariates to fill in and give as `future_data`."""
@@ -143,8 +137,10 @@ class Run:
 
     def save(self, path: str | Path | None = None, overwrite: bool = False) -> Path:
         """Write the run to a folder, by default a new one under `runs/`."""
-        path = Path(path) if path is not None else folder.new_folder(self.record.options.get("model", "auto"))
-        folder.save_run(path, self.record, self.files, overwrite)
+        path = (
+            Path(path) if path is not None else folder.new_folder(self.manifest.options.get("model", "auto"))
+        )
+        folder.save_run(path, self.manifest, self.files, overwrite)
         self.path = path
         return path
 
@@ -153,7 +149,7 @@ class Run:
         exporter = registry().exporters[format]
         suffix = f"-{format}-bundle" if options.get("bundle") else exporter.suffix
         path = Path(path if path is not None else self.name + suffix)
-        folder.refuse_inside_run(path / folder.RECORD)  # the path itself may be a run
+        folder.refuse_inside_run(path / folder.MANIFEST)  # the path itself may be a run
         write = resolve(exporter.write)
         try:
             inspect.signature(write).bind(self, path, **options)

@@ -19,9 +19,9 @@ from zoo.messages import ExportError, InputError, listed, log
 from zoo.plugin.registry import THIS_PROGRAM, registry
 from zoo.runtime import folder, weights
 from zoo.runtime.anomalies.judging import held_out_tail
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 from zoo.runtime.forecast_plan import with_recent_history
-from zoo.runtime.manifest import Record, Summary
+from zoo.runtime.manifest import RunManifest, Summary
 from zoo.tasks.classify import plan
 from zoo.tasks.forecast import inheritance
 from zoo.tasks.forecast.validation import say_if_beaten
@@ -69,7 +69,7 @@ def train(
             else:
                 run = _train_on_cases(data, given, started, session)
         if run.signature.task == "forecast":
-            say_if_beaten(run.record.summary.validation, run.record.blueprint)
+            say_if_beaten(run.manifest.summary.validation, run.manifest.config)
         if (out is not None or new_folder) and session.chief:
             run.save(out, overwrite)
     return run
@@ -106,10 +106,10 @@ def train_panel(
     panel: Panel, options: TrainOptions, started: float, source: Any, convert: bool = True
 ) -> Run:
     """Train a forecaster. Unless it is `convert`ed to ONNX, it predicts on TensorFlow."""
-    blueprint = planning.plan(panel, options)
+    config = planning.plan(panel, options)
     from zoo.tasks.forecast import fit
 
-    trained = fit.train(panel, blueprint, options, started + (options.time_limit or math.inf))
+    trained = fit.train(panel, config, options, started + (options.time_limit or math.inf))
     return _forecaster(trained, options, started, source, convert)
 
 
@@ -118,17 +118,17 @@ def _fine_tune(source: Any, data: Any, given: TrainOptions, started: float, sess
     parent.signature.require("forecast")
     if data is None:
         raise InputError(f"Give the data to fine-tune {parent.name} on.")
-    chosen = inheritance.options_after(parent.record, given)
+    chosen = inheritance.inherit_options(parent.manifest, given)
     panel = parent.predictor.read(data, given)
-    blueprint = inheritance.blueprint_after(parent.record.blueprint, panel)
-    held_out = inheritance.hold_out_new(panel, parent.last_window, blueprint, chosen)
-    session.begin(chosen, panel, parent.record.model_dump_json(), spreads=False)
+    config = inheritance.inherit_config(parent.manifest.config, panel)
+    held_out = inheritance.hold_out_new(panel, parent.last_window, config, chosen)
+    session.begin(chosen, panel, parent.manifest.model_dump_json(), spreads=False)
     from zoo.tasks.forecast.finetune import fine_tune
 
-    graph = Run(parent.record.replace(blueprint=blueprint), parent.files).graph  # a copy
-    trained = fine_tune(graph, parent.record.summary, held_out, chosen, started, parent.name)
+    graph = Run(parent.manifest.replace(config=config), parent.files).graph  # a copy
+    trained = fine_tune(graph, parent.manifest.summary, held_out, chosen, started, parent.name)
     # A backtest trains anew with a run's options, so it keeps those that made its networks.
-    return _forecaster(trained, inheritance.recorded(parent.record), started, data)
+    return _forecaster(trained, inheritance.recorded(parent.manifest), started, data)
 
 
 def _forecaster(
@@ -138,60 +138,60 @@ def _forecaster(
 
     panel, tail = trained.held_out.panel, trained.summary.tail
     if trained.held_out.values:
-        levels = trained.graph.blueprint.levels
+        levels = trained.graph.config.levels
         tail = held_out_tail(trained.held_out.actual, trained.point, trained.quantiles, levels)
-    record = _record(
-        trained.graph.blueprint, trained.summary.replace(tail=tail), panel, options, started, source
+    manifest = _manifest(
+        trained.graph.config, trained.summary.replace(tail=tail), panel, options, started, source
     )
     context = trained.graph.signature.context
     files = {
         folder.WINDOW: store.panel_to_bytes(store.ending(with_recent_history(panel, context), context)),
-        folder.REPORT: training_report(record, trained),
+        folder.REPORT: training_report(manifest, trained),
     }
-    run = run_of(trained.graph, record, files, convert)
+    run = run_of(trained.graph, manifest, files, convert)
     run._like = source.head(0) if hasattr(source, "head") else None
     return run
 
 
 def _train_on_cases(data: Any, options: TrainOptions, started: float, session: Session) -> Run:
-    entrants = plan.entrants(options)
+    candidates = plan.candidates(options)
     if data is None:
         raise InputError(f"--task {options.task} needs labelled data: a long table, or a .ts file.")
     cases = read_cases(data, options, options.label, options.task == "classify")
-    blueprint, context = plan.plan(cases, entrants[0])
+    config, context = plan.plan(cases, candidates[0])
     for note in *cases.panel.notes, *cases.cut(context):
         log.info(note)
     session.begin(options, cases.panel, cases.labels.tolist(), spreads=False)
-    from zoo.tasks.classify import fit
+    from zoo.tasks.classify import fit as classifier_fit
     from zoo.tasks.classify.report import labelling_report
 
-    entrants = [entrant.replace(context=context) for entrant in entrants]
-    graph, summary, answers = fit.train(
-        cases, blueprint, entrants, started + (options.time_limit or math.inf)
+    candidates = [candidate.replace(context=context) for candidate in candidates]
+    graph, summary, answers = classifier_fit.train(
+        cases, config, candidates, started + (options.time_limit or math.inf)
     )
-    record = _record(graph.blueprint, summary, cases.panel, options, started, data)
-    return run_of(graph, record, {folder.REPORT: labelling_report(record, answers)})
+    manifest = _manifest(graph.config, summary, cases.panel, options, started, data)
+    return run_of(graph, manifest, {folder.REPORT: labelling_report(manifest, answers)})
 
 
-def _record(
-    blueprint: Blueprint, summary: Summary, panel: Panel, options: TrainOptions, started: float, source: Any
-) -> Record:
-    packages = {"series-zoo", "keras", "tensorflow", *(member.package for member in blueprint.members)}
-    return Record(
+def _manifest(
+    config: ModelConfig, summary: Summary, panel: Panel, options: TrainOptions, started: float, source: Any
+) -> RunManifest:
+    packages = {"series-zoo", "keras", "tensorflow", *(member.package for member in config.members)}
+    return RunManifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={name: version(name) for name in sorted(packages - {THIS_PROGRAM})},
         source=str(source) if isinstance(source, str | Path) else None,
         demo=source is None,
         notes=panel.notes,
         options=options.stored(),
-        blueprint=blueprint,
+        config=config,
         summary=summary.replace(seconds=round(time.monotonic() - started, 2)),
     )
 
 
-def run_of(graph: Any, record: Record, files: dict[str, bytes], convert: bool = True) -> Run:
+def run_of(graph: Any, manifest: RunManifest, files: dict[str, bytes], convert: bool = True) -> Run:
     """The run that holds a trained graph, with its ONNX form and its weights added to `files`."""
-    run = Run(record, files)
+    run = Run(manifest, files)
     run.graph = graph
     if convert:
         try:

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from zoo.api.run import Run, load
 from zoo.authoring import sample
-from zoo.authoring.trial import Finding, Trial, advising, differ
+from zoo.authoring.trial import CheckContext, Finding, advising, differ
 from zoo.graph import Network, Window
 from zoo.graph.standalone import Standalone
 from zoo.plugin.registry import resolve
@@ -29,7 +29,7 @@ ODD_SIZES: tuple[dict[str, Any], ...] = (
 CLASSIFIER_SIZES = {"context": 23, "horizon": 1, "targets": 2, "multivariate": True, "quantiles": (0.2, 0.8)}
 
 
-def declaration(trial: Trial) -> None:
+def declaration(trial: CheckContext) -> None:
     model = trial.model
     with advising("Give `network` as 'package.module:Class', and make that module importable."):
         network = resolve(model.network)
@@ -45,7 +45,7 @@ def declaration(trial: Trial) -> None:
                 model.settings.parse({name: value}, "setting")
 
 
-def shapes(trial: Trial) -> None:
+def shapes(trial: CheckContext) -> None:
     trial.require_ready()
     tasks = set(trial.model.tasks)
     wanted = [*ODD_SIZES] if "forecast" in tasks else [sizes | {"horizon": 1} for sizes in ODD_SIZES]
@@ -59,7 +59,7 @@ def shapes(trial: Trial) -> None:
             layer.raw(replace(window, teacher=window.base, progress=tf.zeros([])), training=True)
 
 
-def trains(trial: Trial) -> None:
+def trains(trial: CheckContext) -> None:
     with advising(
         "Training, or the first forecast, fails. `call` is compiled, for any size of batch: take that from "
         "ops.shape, and choose by a tensor's values with ops.where. `window.teacher` is None after training."
@@ -68,7 +68,7 @@ def trains(trial: Trial) -> None:
             raise trial.outcome
 
 
-def learns(trial: Trial) -> None:
+def learns(trial: CheckContext) -> None:
     if trial.task == "forecast" and not trial.run.graph.members[0].network.trainable_variables:
         raise SkipTest("The network has no weights to train.")
     if _error(trial, trial.run) <= LEARNED:
@@ -82,7 +82,7 @@ def learns(trial: Trial) -> None:
         )
 
 
-def _error(trial: Trial, run: Run) -> float:
+def _error(trial: CheckContext, run: Run) -> float:
     outputs, label = run.graph.predict(trial.request(run)), trial.series["label"]
     if trial.task == "classify":
         return float(np.mean(outputs["label"] != label.astype(str)) / 0.5)
@@ -93,7 +93,7 @@ def _error(trial: Trial, run: Run) -> float:
     return float(np.abs(point - actual).mean() / np.abs(actual - actual.mean()).mean())
 
 
-def uses_inputs(trial: Trial) -> None:
+def uses_inputs(trial: CheckContext) -> None:
     request = trial.request(trial.run)
 
     def ignores(name: str, changed: np.ndarray) -> bool:
@@ -110,7 +110,7 @@ def uses_inputs(trial: Trial) -> None:
             )
 
 
-def blind_to_the_future(trial: Trial) -> None:
+def blind_to_the_future(trial: CheckContext) -> None:
     if trial.task != "forecast":
         raise SkipTest("The model does not forecast.")
     member = trial.run.graph.members[0]
@@ -131,7 +131,7 @@ def blind_to_the_future(trial: Trial) -> None:
         )
 
 
-def independent_of_the_batch(trial: Trial) -> None:
+def independent_of_the_batch(trial: CheckContext) -> None:
     request = trial.request(trial.run)
     together = trial.answer(request)
     if differ(together, trial.answer(request)):
@@ -147,7 +147,7 @@ def independent_of_the_batch(trial: Trial) -> None:
             )
 
 
-def missing_values(trial: Trial) -> None:
+def missing_values(trial: CheckContext) -> None:
     request = trial.request(trial.run)
     history = request["history"]
     gaps = np.random.default_rng(0).random(history.shape) < 0.5
@@ -166,7 +166,7 @@ def missing_values(trial: Trial) -> None:
             )
 
 
-def same_seed(trial: Trial) -> None:
+def same_seed(trial: CheckContext) -> None:
     request = trial.request(trial.run)
     if trial.disagrees(trial.train(), request):
         raise Finding(
@@ -175,26 +175,26 @@ def same_seed(trial: Trial) -> None:
         )
 
 
-def save_and_load(trial: Trial) -> None:
+def save_and_load(trial: CheckContext) -> None:
     advice = (
         "A saved run does not come back the same. Keep whatever is learned or drawn in `self.add_weight`, "
         "with trainable=False if need be, and make every weight by the first call, not in `prepare`."
     )
     with advising(advice), TemporaryDirectory() as scratch:
-        reopened = load(Run(trial.run.record, trial.run.files).save(scratch))
+        reopened = load(Run(trial.run.manifest, trial.run.files).save(scratch))
         if trial.disagrees(reopened, trial.request(trial.run)):
             raise Finding(advice)
 
 
-def onnx(trial: Trial) -> None:
+def onnx(trial: CheckContext) -> None:
     _export(trial, "onnx")
 
 
-def savedmodel(trial: Trial) -> None:
+def savedmodel(trial: CheckContext) -> None:
     _export(trial, "savedmodel")
 
 
-def _export(trial: Trial, format: str) -> None:
+def _export(trial: CheckContext, format: str) -> None:
     """An exporter runs what it wrote, and raises unless that agrees with the trained model."""
     with advising(f"The model does not export to {format}."), TemporaryDirectory() as scratch:
         trial.run.export(format, Path(scratch, "model"))

@@ -15,7 +15,7 @@ from zoo.plugin.registry import normal, registry
 from zoo.training.options import TrainingOptions
 
 if TYPE_CHECKING:
-    from zoo.authoring.trial import Trial
+    from zoo.authoring.trial import CheckContext
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Case:
     """One check of one model."""
 
     name: str
-    function: Callable[["Trial"], None]
-    trial: "Trial"
+    function: Callable[["CheckContext"], None]
+    trial: "CheckContext"
 
     def __str__(self) -> str:
         return "-".join(
@@ -59,9 +59,9 @@ def cases(name: str, set: Any = None) -> list[Case]:
     model.settings.parse(given, "setting")
     import zoo.graph  # noqa: F401 (loads TensorFlow quietly, before anything else asks for it)
     from zoo.authoring.checks import CHECKS
-    from zoo.authoring.trial import Trial
+    from zoo.authoring.trial import CheckContext
 
-    trial = Trial(model, given)
+    trial = CheckContext(model, given)
     return [Case(function.__name__.replace("_", "-"), function, trial) for function in CHECKS]
 
 

@@ -39,7 +39,7 @@ def advising(advice: str) -> Iterator[None]:
         raise Finding(advice) from error
 
 
-class Trial:
+class CheckContext:
     def __init__(self, model: Model, given: dict[str, Any]) -> None:
         self.model, self.given = model, given
         self.task: Task = "forecast" if "forecast" in model.tasks else model.tasks[0]

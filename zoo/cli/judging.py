@@ -27,10 +27,10 @@ def run_to_test(given: Path | None, data: str | None, options: dict[str, Any]) -
         return open_run(given, data)
     if options.keys() & TrainOptions.model_fields.keys() - FileOptions.model_fields.keys():
         return None
-    from zoo.runtime.folder import find_run, read_record
+    from zoo.runtime.folder import find_run, read_manifest
 
     try:
         latest = find_run()
     except InputError:
         return None
-    return None if data and read_record(latest)[0].demo else open_run(latest, data)
+    return None if data and read_manifest(latest)[0].demo else open_run(latest, data)

@@ -6,7 +6,7 @@ import typer
 
 from zoo.cli.shared import Json, print_json, print_table
 from zoo.plugin.contract import Model
-from zoo.plugin.registry import Shelf, registry
+from zoo.plugin.registry import Namespace, registry
 
 
 def models(
@@ -17,7 +17,7 @@ def models(
     if name is not None:
         about = _describe(found.models[name], found.models.package(name))
         return print_json(about) if json else _print_model(about)
-    shelves: dict[str, Shelf[Any]] = {"models": found.models, "exporters": found.exporters}
+    shelves: dict[str, Namespace[Any]] = {"models": found.models, "exporters": found.exporters}
     listing = {
         key: [
             {"name": item.name, "package": package, "summary": item.summary}

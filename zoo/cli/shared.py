@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 
 import zoo
 from zoo.atomic import refuse_to_replace
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 from zoo.messages import InputError, log
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ Config = Annotated[Path | None, typer.Option(help="A TOML file of options. The c
 Command = Callable[..., None]
 
 
-def with_options(declared: type[Declared], without: Sequence[str] = ()) -> Callable[[Command], Command]:
+def with_options(declared: type[FrozenModel], without: Sequence[str] = ()) -> Callable[[Command], Command]:
     """Give a command a flag for each field. Its `**options` receives those that the user set, unparsed.
 
     If the command has a `config` parameter, that file's options are added.
@@ -67,7 +67,7 @@ def with_options(declared: type[Declared], without: Sequence[str] = ()) -> Calla
     return decorate
 
 
-def _flag(declared: type[Declared], name: str) -> inspect.Parameter:
+def _flag(declared: type[FrozenModel], name: str) -> inspect.Parameter:
     field = declared.model_fields[name]
     owner = next(base for base in reversed(declared.__mro__) if name in getattr(base, "model_fields", ()))
     kinds = _kinds(field)
@@ -123,7 +123,7 @@ def _merge(config: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
 def open_run(given: Path | None, data: object = None) -> "Run":
     """The run that the user named, or else the latest. Says which."""
     run = zoo.load(given)
-    if given is None and data is not None and run.record.demo:
+    if given is None and data is not None and run.manifest.demo:
         raise InputError(
             f"The latest run, {run.path}, was trained on the demo set. Train on your own file with "
             f"`zoo train {shlex.quote(str(data))}`, or insist with --run {shlex.quote(str(run.path))}."
@@ -151,7 +151,7 @@ def check_outputs(
         check_image(plot)
         check_page(report)
     for path in *tables, plot, report:
-        refuse_to_replace(path, *inputs, *((run.path, run.record.source) if run else ()))
+        refuse_to_replace(path, *inputs, *((run.path, run.manifest.source) if run else ()))
 
 
 def emit(table: Any, output: Path | None) -> None:

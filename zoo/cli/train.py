@@ -43,7 +43,7 @@ def train(
             "horizon": signature.horizon,
             "context": signature.context,
         }
-        print_json(about | run.record.summary.model_dump(exclude={"tail"}))
+        print_json(about | run.manifest.summary.model_dump(exclude={"tail"}))
     else:
         _summarise(run)
     place = shlex.quote(str(path))
@@ -68,7 +68,7 @@ def _summarise(run: "Run") -> None:
 
     from zoo.tasks.classify import predict
 
-    summary, signature = run.record.summary, run.signature
+    summary, signature = run.manifest.summary, run.signature
     print(
         f"Trained {signature.model} on {summary.series:,} series: "
         f"{summary.steps:,} steps, {summary.seconds:.1f} s."

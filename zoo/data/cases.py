@@ -18,13 +18,13 @@ from zoo.data.panel import Panel
 from zoo.data.reading import read, read_as
 from zoo.data.schema import Covariate, Schema
 from zoo.data.windows import Windows
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 from zoo.messages import InputError, listed
 
-MOST_CLASSES = 1_000
+MAX_CLASSES = 1_000
 
 
-class Label(Declared):
+class Label(FrozenModel):
     """What a run predicts for each series."""
 
     column: str
@@ -208,10 +208,10 @@ def _described(cases: Cases, table: Table) -> Cases:
         )
     if values.dtype != object:
         return cases
-    if len(values) > MOST_CLASSES or len(values) > 0.75 * counts.sum():
+    if len(values) > MAX_CLASSES or len(values) > 0.75 * counts.sum():
         raise InputError(
             f"The label {column!r} has {len(values):,} different values among {counts.sum():,} series. "
-            f"Classes need several series each, and the limit is {MOST_CLASSES:,}. "
+            f"Classes need several series each, and the limit is {MAX_CLASSES:,}. "
             "For a number, use --task regress."
         )
     notes = cases.panel.notes

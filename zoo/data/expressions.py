@@ -8,7 +8,7 @@ from zoo.data.schema import Schema
 from zoo.messages import InputError, unknown
 
 LONGEST = 400
-MOST_STEPS = 100_000
+MAX_STEPS = 100_000
 OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 WITH_STEPS = ("lag", "lead", "diff", "rolling_mean")
 PLAIN = ("cumsum", "window_mean", "window_max", "from_mean", "from_max")
@@ -65,9 +65,9 @@ def _call(name: str, operand: Expression, rest: list[ast.expr]) -> Expression:
     match rest:
         case []:
             return _apply(name, operand, value=1)
-        case [ast.Constant(value=int(steps))] if name in WITH_STEPS and 1 <= steps <= MOST_STEPS:
+        case [ast.Constant(value=int(steps))] if name in WITH_STEPS and 1 <= steps <= MAX_STEPS:
             return _apply(name, operand, value=steps)
-    more = f" and a whole number of steps from 1 to {MOST_STEPS:,}" if name in WITH_STEPS else " and no more"
+    more = f" and a whole number of steps from 1 to {MAX_STEPS:,}" if name in WITH_STEPS else " and no more"
     raise InputError(f"{name} takes a column{more}.")
 
 

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, StringConstraints
 
-from zoo.declared import Declared, Texts
+from zoo.declared import FrozenModel, Texts
 
 
 def _known_encoding(name: str) -> str:
@@ -27,7 +27,7 @@ Encoding = Annotated[str, AfterValidator(_known_encoding)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 
 
-class FileOptions(Declared):
+class FileOptions(FrozenModel):
     """How to read a file. These apply wherever a command takes data."""
 
     sheet: str | None = None

@@ -3,19 +3,19 @@
 from typing import Literal
 
 from zoo.data.timeline.grid import Grid
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 
 Role = Literal["past", "future", "static"]
 Layout = Literal["long", "wide", "times across", "parts across"]
 
 
-class Covariate(Declared):
+class Covariate(FrozenModel):
     name: str
     role: Role
     categorical: bool = False
 
 
-class Reading(Declared):
+class Reading(FrozenModel):
     """What was settled in reading the training table, where a later one may leave it open."""
 
     layout: Layout = "long"
@@ -29,7 +29,7 @@ class Reading(Declared):
     gaps: Literal["missing", "zero"] | None = None
 
 
-class Schema(Declared):
+class Schema(FrozenModel):
     """Column names, roles and the time grid. It holds no readings, since exports carry it."""
 
     grid: Grid

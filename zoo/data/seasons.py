@@ -4,10 +4,10 @@ import numpy as np
 
 from zoo.data.panel import Panel
 
-MOST_SERIES = 200
-MOST_STEPS = 20_000
+MAX_SERIES = 200
+MAX_STEPS = 20_000
 LONGEST = 1_500
-LEAST_EXPLAINED = 0.02  # of the variance of the changes
+MIN_EXPLAINED = 0.02  # of the variance of the changes
 
 
 def find_seasons(panel: Panel) -> tuple[int, ...]:
@@ -26,7 +26,7 @@ def find_seasons(panel: Panel) -> tuple[int, ...]:
         """In standard errors, less an allowance for short periods, whose chance gains have a long tail."""
         gain = explained[period] - explained.get(within, 0)
         spread = np.sqrt(2 * series * (period - within)) / readings
-        return gain / spread - 7 / period if gain > LEAST_EXPLAINED else 0
+        return gain / spread - 7 / period if gain > MIN_EXPLAINED else 0
 
     best, convincing = max(explained, key=surprise), 5 + np.log10(len(periods))
     if surprise(best) < convincing:
@@ -58,9 +58,9 @@ def _between_places(correlation: np.ndarray, period: int) -> float:
 
 def _autocorrelation(panel: Panel, gap: int = 1) -> tuple[np.ndarray, int, int]:
     """Of the changes, summed over some of the series; then how many series and changes went in."""
-    total, series, readings = np.zeros(MOST_STEPS), 0, 0
-    for chosen in np.unique(np.linspace(0, len(panel) - 1, MOST_SERIES).astype(int)):
-        values = panel.target[panel.offsets[chosen] :][: panel.lengths[chosen], 0][-MOST_STEPS:]
+    total, series, readings = np.zeros(MAX_STEPS), 0, 0
+    for chosen in np.unique(np.linspace(0, len(panel) - 1, MAX_SERIES).astype(int)):
+        values = panel.target[panel.offsets[chosen] :][: panel.lengths[chosen], 0][-MAX_STEPS:]
         changes = values[gap:] - values[:-gap]
         known = ~np.isnan(changes)
         if known.sum() > 3 and np.ptp(changes[known]) > 1e-9 * np.abs(changes[known]).max():

@@ -10,7 +10,7 @@ from zoo.data.panel import Panel
 from zoo.data.schema import Schema
 from zoo.messages import InputError
 
-MOST_KEPT = 20_000_000  # values
+MAX_KEPT = 20_000_000  # values
 _ARRAYS = ("ids", "starts", "offsets", "lengths", "target", "present")
 _GROUPS = ("covariates", "labels", "keys")
 
@@ -18,7 +18,7 @@ _GROUPS = ("covariates", "labels", "keys")
 def ending(panel: Panel, context: int) -> Panel:
     """What a run keeps of each series: its last window, or if there are too many, only where it ends."""
     columns = panel.target.shape[1] + len(panel.covariates)
-    if (np.minimum(panel.lengths, context) + panel.sizes - panel.lengths).sum() * columns <= MOST_KEPT:
+    if (np.minimum(panel.lengths, context) + panel.sizes - panel.lengths).sum() * columns <= MAX_KEPT:
         return panel.tail(context)
     return panel.slice(np.arange(len(panel)), panel.lengths, panel.lengths)
 

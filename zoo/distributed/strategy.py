@@ -25,29 +25,29 @@ STRATEGIES = {
 LOST_CONTACT = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.DeadlineExceededError)
 
 
-class Team:
+class SingleDevice:
     """One process on one device."""
 
     def rows(self, count: int) -> slice:
         """This process's part of a batch."""
         return slice(count)
 
-    def mean(self, slope: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
+    def mean(self, gradient_fn: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
         """Over the whole batch, of which `batch` is this process's part."""
-        return slope(batch)
+        return gradient_fn(batch)
 
-    def agreed(self, value: Any) -> Any:
+    def broadcast(self, value: Any) -> Any:
         """The chief's value of a number or an array. Every worker must ask, in the same order."""
         return value
 
-    def agreed_bytes(self, content: bytes) -> bytes:
+    def broadcast_bytes(self, content: bytes) -> bytes:
         return content
 
-    def align(self, layer: keras.layers.Layer) -> None:
+    def broadcast_weights(self, layer: keras.layers.Layer) -> None:
         """Give every worker the chief's weights."""
 
 
-class Replicas(Team):
+class Mirrored(SingleDevice):
     """The devices of a strategy, all in this process."""
 
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
@@ -61,7 +61,7 @@ class Replicas(Team):
             )
         return slice(count * self.local[0] // self.size, count * (self.local[-1] + 1) // self.size)
 
-    def mean(self, slope: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
+    def mean(self, gradient_fn: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
         count = _count(batch)
 
         def share(replica: int) -> Batch:
@@ -70,7 +70,7 @@ class Replicas(Team):
 
         def totals(part: Batch) -> Tensor:
             """With the count of rows in front, so that it takes one exchange."""
-            return _count(part) * tf.concat([[1.0], slope(part)], 0)
+            return _count(part) * tf.concat([[1.0], gradient_fn(part)], 0)
 
         total = self.strategy.reduce("sum", self.strategy.run(totals, (self._each(share),)), None)
         return total[1:] / total[0]
@@ -85,7 +85,7 @@ def _count(batch: Batch) -> int:
     return next(iter(batch.values())).shape[0]
 
 
-class Workers(Replicas):
+class MultiWorker(Mirrored):
     """The devices of several processes. What rests on a clock or on rounding, the chief decides for all."""
 
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
@@ -97,32 +97,32 @@ class Workers(Replicas):
             autograph=False,
         )
 
-    def agreed(self, value: Any) -> Any:
+    def broadcast(self, value: Any) -> Any:
         return self._from_chief(np.array(value, "float64")).numpy()
 
-    def agreed_bytes(self, content: bytes) -> bytes:
-        if not (size := int(self.agreed(len(content)))):
+    def broadcast_bytes(self, content: bytes) -> bytes:
+        if not (size := int(self.broadcast(len(content)))):
             return b""
         words = np.frombuffer(content[:size].ljust(size + -size % 4), np.uint32)
-        return self.agreed(words).astype(np.uint32).tobytes()[:size]
+        return self.broadcast(words).astype(np.uint32).tobytes()[:size]
 
-    def align(self, layer: keras.layers.Layer) -> None:
+    def broadcast_weights(self, layer: keras.layers.Layer) -> None:
         own = layer.get_weights()
-        agreed = self.agreed(np.concatenate([np.ravel(values) for values in own]))
+        agreed = self.broadcast(np.concatenate([np.ravel(values) for values in own]))
         parts = np.split(agreed, np.cumsum([np.size(values) for values in own])[:-1])
         layer.set_weights([part.reshape(np.shape(old)) for part, old in zip(parts, own, strict=True)])
 
 
-_ALONE = Team()
+_ALONE = SingleDevice()
 _team = ContextVar("team", default=_ALONE)
 
 
-def team() -> Team:
+def team() -> SingleDevice:
     return _team.get()
 
 
 @contextmanager
-def sharing(strategy: Any) -> Iterator[None]:
+def use_strategy(strategy: Any) -> Iterator[None]:
     """Training inside this block runs on a strategy, or on the one that has this name."""
     if strategy == "multi-worker":
         log.info("Waiting for every worker in TF_CONFIG to start.")
@@ -133,9 +133,9 @@ def sharing(strategy: Any) -> Iterator[None]:
             f"The workers could not be joined: {error} In Python, make the strategy before TensorFlow does "
             "anything else, and pass that object."
         ) from None
-    joined = Replicas(strategy)
+    joined = Mirrored(strategy)
     log.info(f"Training on {joined.size} device(s), {len(joined.local)} of them in this process.")
-    token = _team.set(joined if len(joined.local) == joined.size else Workers(strategy))
+    token = _team.set(joined if len(joined.local) == joined.size else MultiWorker(strategy))
     try:
         yield
     except LOST_CONTACT:

@@ -16,7 +16,7 @@ from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.evaluation import baseline
 from zoo.evaluation.folds import Folds
 from zoo.evaluation.options import BacktestOptions
-from zoo.evaluation.setup import Trial, fit, forecast, join, prepare
+from zoo.evaluation.setup import BacktestSetup, fit, forecast, join, prepare
 from zoo.report.scorecard import Figures, Predicted, Scorecard
 from zoo.runtime.manifest import Scores
 from zoo.runtime.predictor import quantile_columns
@@ -27,7 +27,7 @@ from zoo.training.options import TrainOptions
 class Backtest:
     """The result of `zoo.backtest`. Its tables are of the kind that the data was."""
 
-    trial: Trial = field(repr=False)
+    setup: BacktestSetup = field(repr=False)
     card: Scorecard = field(repr=False)
     like: object = field(repr=False)
     overall: dict[str, Scores]
@@ -61,7 +61,7 @@ class Backtest:
         }
         columns |= {"y": card.actual.ravel(), "forecast": point.ravel()}
         if quantiles is not None:
-            for name, index in quantile_columns(card.levels, self.trial.blueprint.point).items():
+            for name, index in quantile_columns(card.levels, self.setup.config.point).items():
                 columns[name] = quantiles[..., index].ravel()
         columns["seasonal_naive"] = card.forecasts[baseline.NAME].point.ravel()
         steps = (windows.origins[:, None] + (ahead - 1)).ravel()
@@ -76,7 +76,7 @@ class Backtest:
             "by_target": self._stacked(card.by_target, target=np.array(targets)),
             "by_series": self._stacked(card.by_series, unique_id=ids, **self._targets_of_series()),
         }
-        about = {"model": card.model, "trained_anew": self.trial.run is None, **self.trial.about()}
+        about = {"model": card.model, "trained_anew": self.setup.run is None, **self.setup.about()}
         return (
             about | {"overall": self.overall} | {name: _records(columns) for name, columns in tables.items()}
         )
@@ -86,7 +86,7 @@ class Backtest:
         from zoo.report.judging import backtest_report
         from zoo.report.page import write_page
 
-        write_page(backtest_report(self.card, self.trial.notes), path)
+        write_page(backtest_report(self.card, self.setup.notes), path)
 
     def plot(self, path: str | Path) -> None:
         """Draw a typical series, the best and the worst, in a PNG or SVG file."""
@@ -127,17 +127,17 @@ def backtest(data: Any = None, run: Run | str | Path | None = None, **options: A
     first cutoff, with the run's options or with those given here.
     """
     chosen = BacktestOptions.parse(options)
-    trial = prepare(data, run, chosen)
-    if trial.run:
-        predicted = forecast(trial.run.predictor, trial.folds)
+    setup = prepare(data, run, chosen)
+    if setup.run:
+        predicted = forecast(setup.run.predictor, setup.folds)
     else:
-        parts = trial.folds.apart() if chosen.refit else [trial.folds]
-        jobs = [partial(_fit_and_forecast, part, trial.options) for part in parts]
+        parts = setup.folds.apart() if chosen.refit else [setup.folds]
+        jobs = [partial(_fit_and_forecast, part, setup.options) for part in parts]
         with on_cluster(chosen.cluster):
-            predicted = join(list(run_jobs(jobs)), trial.folds)
-    card = trial.scorecard({trial.model: predicted})
+            predicted = join(list(run_jobs(jobs)), setup.folds)
+    card = setup.scorecard({setup.model: predicted})
     like = data.head(0) if is_pandas(data) else None
-    return Backtest(trial, card, like, {model: card.overall(model) for model in card.forecasts})
+    return Backtest(setup, card, like, {model: card.overall(model) for model in card.forecasts})
 
 
 def _fit_and_forecast(folds: Folds, options: TrainOptions) -> Predicted:

@@ -16,13 +16,13 @@ from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.evaluation import baseline, significance
 from zoo.evaluation.folds import Folds
 from zoo.evaluation.options import CompareOptions, training_part
-from zoo.evaluation.setup import Trial, fit, forecast, join, prepare
+from zoo.evaluation.setup import BacktestSetup, fit, forecast, join, prepare
 from zoo.messages import InputError, ZooError, listed, log
 from zoo.plugin.contract import Settings
 from zoo.plugin.registry import registry
 from zoo.report.scorecard import Predicted, Scorecard
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.inputs import Feeder
+from zoo.runtime.inputs import InputBuilder
 from zoo.training import planning
 from zoo.training.options import TrainOptions
 
@@ -33,7 +33,7 @@ TIMED_CALLS = 30
 class Comparison:
     """The result of `zoo.compare`."""
 
-    trial: Trial = field(repr=False)
+    setup: BacktestSetup = field(repr=False)
     card: Scorecard = field(repr=False)
     metric: str
     leaderboard: list[dict[str, Any]]
@@ -43,7 +43,7 @@ class Comparison:
     def figures(self) -> dict[str, Any]:
         """What `--json` prints."""
         ranking = {"metric": self.metric, "leaderboard": self.leaderboard, "failures": self.failures}
-        return self.trial.about() | ranking
+        return self.setup.about() | ranking
 
     def report(self, path: str | Path) -> None:
         """Write a self-contained HTML page."""
@@ -51,7 +51,7 @@ class Comparison:
         from zoo.report.page import write_page
 
         write_page(
-            comparison_report(self.card, self.trial.notes, self.metric, self.leaderboard, self.failures), path
+            comparison_report(self.card, self.setup.notes, self.metric, self.leaderboard, self.failures), path
         )
 
 
@@ -67,21 +67,21 @@ def compare(data: Any = None, models: str | Sequence[str] | None = None, **optio
     if "model" in options:
         raise InputError("Name the models to compare with `models`, not `model`.")
     chosen = CompareOptions.parse(options)
-    entrants = _entrants(models, training_part(chosen))
+    candidates = _entrants(models, training_part(chosen))
     if chosen.metric == "pinball" and not chosen.quantiles:
         raise InputError("The pinball loss needs quantiles. Choose another --metric.")
-    trial = prepare(data, None, chosen.replace(set={}))
-    parts = trial.folds.apart() if chosen.refit else [trial.folds]
-    common = {"horizon": trial.folds.reach, "quantiles": trial.blueprint.levels}
+    setup = prepare(data, None, chosen.replace(set={}))
+    parts = setup.folds.apart() if chosen.refit else [setup.folds]
+    common = {"horizon": setup.folds.reach, "quantiles": setup.config.levels}
     jobs = (
-        partial(_attempt, part, entrant.replace(**common), timed=part is parts[-1])
-        for entrant in entrants.values()
+        partial(_attempt, part, candidate.replace(**common), timed=part is parts[-1])
+        for candidate in candidates.values()
         for part in parts
     )
     with on_cluster(chosen.cluster):
         results = iter(list(run_jobs(jobs)))
     attempts, failures = {}, {}
-    for model in entrants:
+    for model in candidates:
         done = list(islice(results, len(parts)))
         if errors := [result for result in done if isinstance(result, str)]:
             failures[model] = errors[0]
@@ -90,7 +90,7 @@ def compare(data: Any = None, models: str | Sequence[str] | None = None, **optio
             attempts[model] = [result for result in done if isinstance(result, Attempt)]
     if not attempts:
         raise InputError(f"No model could be trained: {listed(failures)} failed, for the reasons above.")
-    return _ranked(trial, attempts, failures, chosen.metric)
+    return _ranked(setup, attempts, failures, chosen.metric)
 
 
 def _entrants(models: str | Sequence[str] | None, options: TrainOptions) -> dict[str, TrainOptions]:
@@ -100,15 +100,15 @@ def _entrants(models: str | Sequence[str] | None, options: TrainOptions) -> dict
     names = [name.strip() for text in texts for name in text.split(",") if name.strip()]
     if names in ([], ["all"]):
         names = list(_ready_forecasters())
-    entrants = {}
+    candidates = {}
     for name in names:
         declared = Settings if name == planning.AUTO else shelf[name].settings
         settings = {key: value for key, value in options.set.items() if key in declared.model_fields}
         declared.parse(settings, "setting")
-        entrants[name] = options.replace(model=name, set=settings)
-    if unused := options.set.keys() - {key for entrant in entrants.values() for key in entrant.set}:
+        candidates[name] = options.replace(model=name, set=settings)
+    if unused := options.set.keys() - {key for candidate in candidates.values() for key in candidate.set}:
         raise InputError(f"None of {listed(names)} has the setting {min(unused)!r}. See `zoo models NAME`.")
-    return entrants
+    return candidates
 
 
 def _ready_forecasters() -> Iterator[str]:
@@ -127,14 +127,14 @@ def _attempt(folds: Folds, options: TrainOptions, timed: bool) -> Attempt | str:
         check_task(options)
         run = fit(folds, planning.with_model_defaults(options), convert=timed)
         latency = _latency(OnnxEngine(run.onnx, threads=1), folds) if run.onnx else None
-        return Attempt(forecast(run.predictor, folds), run.record.summary.seconds, latency)
+        return Attempt(forecast(run.predictor, folds), run.manifest.summary.seconds, latency)
     except Exception as error:  # a plugin can fail in any way
         return str(error) if isinstance(error, ZooError) else f"{type(error).__name__}: {error}"
 
 
 def _latency(engine: OnnxEngine, folds: Folds) -> float:
     """The median milliseconds to forecast one series."""
-    inputs, times = Feeder(engine.signature, folds.panel)(folds.windows[:1]), []
+    inputs, times = InputBuilder(engine.signature, folds.panel)(folds.windows[:1]), []
     for _ in range(TIMED_CALLS):
         started = time.perf_counter()
         engine(inputs)
@@ -143,13 +143,13 @@ def _latency(engine: OnnxEngine, folds: Folds) -> float:
 
 
 def _ranked(
-    trial: Trial, attempts: dict[str, list[Attempt]], failures: dict[str, str], metric: str | None
+    setup: BacktestSetup, attempts: dict[str, list[Attempt]], failures: dict[str, str], metric: str | None
 ) -> Comparison:
-    folds = trial.folds
-    card = trial.scorecard(
+    folds = setup.folds
+    card = setup.scorecard(
         {model: join([one.predicted for one in done], folds) for model, done in attempts.items()}
     )
-    metric = metric or card.metric_for(trial.blueprint.point)
+    metric = metric or card.metric_for(setup.config.point)
     scores = {model: card.overall(model) for model in card.forecasts}
     errors = {model: error for model, found in scores.items() if (error := found[metric]) is not None}
     if not errors:
@@ -159,7 +159,7 @@ def _ranked(
     for model in order:
         behind, margin = np.nan, np.nan
         if model in errors and model != best:
-            behind, margin = significance.rise(
+            behind, margin = significance.paired_difference(
                 card.errors(model)[metric], card.errors(best)[metric], metric, folds
             )
         done = attempts.get(model)  # seasonal naive is scored even if it was not entered
@@ -176,7 +176,7 @@ def _ranked(
     # The report shows the best model first, and draws the last as the baseline.
     shown = sorted(order, key=lambda model: model == baseline.NAME and model != best)
     return Comparison(
-        trial, trial.scorecard({model: card.forecasts[model] for model in shown}), metric, rows, failures
+        setup, setup.scorecard({model: card.forecasts[model] for model in shown}), metric, rows, failures
     )
 
 

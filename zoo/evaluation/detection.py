@@ -14,11 +14,10 @@ from zoo.atomic import refuse_to_replace
 from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
 from zoo.data.timeline.placing import IrregularTimes
-from zoo.evaluation.detection_options import USUAL_RATE, AnomalyOptions, DetectOptions
+from zoo.evaluation.detection_options import DEFAULT_RATE, AnomalyOptions, DetectOptions
 from zoo.evaluation.detection_training import judge_of, learn_and_score, training_options
 from zoo.evaluation.labelled_windows import Spans, read_spans
 from zoo.messages import InputError, log
-from zoo.report import anomalies
 from zoo.report.image import check_image
 from zoo.report.page import check_page, write_page
 from zoo.runtime import folder
@@ -26,6 +25,7 @@ from zoo.runtime.anomalies.flagging import Flags, flag, score_with
 from zoo.runtime.anomalies.tail import Alarm
 from zoo.runtime.anomalies.thresholds import Thresholds
 from zoo.runtime.manifest import Scores
+from zoo.tasks.detect import report
 
 DRIFTS_SHARE = 0.2
 
@@ -81,14 +81,14 @@ class Detection:
     @cached_property
     def run(self) -> Run:
         """The scorer, to save, export or serve. Making it takes TensorFlow."""
-        record = self.base.record
-        record = record.replace(blueprint=record.blueprint.replace(alarm=self.alarm))
+        manifest = self.base.manifest
+        manifest = manifest.replace(config=manifest.config.replace(alarm=self.alarm))
         learned = self.base.graph.weights_by_name()
-        from zoo.graph.scorer import Scorer
+        from zoo.tasks.detect.graph import Scorer
 
-        graph = Scorer(record.blueprint)
+        graph = Scorer(manifest.config)
         graph.assign(learned)
-        return run_of(graph, record, {folder.REPORT: self.report()})
+        return run_of(graph, manifest, {folder.REPORT: self.report()})
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -101,7 +101,7 @@ class Detection:
         }
 
     def report(self) -> bytes:
-        return anomalies.anomaly_report(self.base.record, self.alarm, self.flags, self.figures())
+        return report.anomaly_report(self.base.manifest, self.alarm, self.flags, self.figures())
 
 
 def detect(
@@ -138,15 +138,15 @@ def detect(
     else:
         scored, thresholds = _score(base, panel, chosen)
     saved = base.signature.alarm
-    rate = chosen.rate or (saved.rate if saved else USUAL_RATE)
-    memory = saved.memory if saved else chosen.memory_for(base.record.blueprint.season)
+    rate = chosen.rate or (saved.rate if saved else DEFAULT_RATE)
+    memory = saved.memory if saved else chosen.memory_for(base.manifest.config.season)
     found = Detection(scored, thresholds, rate, memory, spans, base, data)
     if spans and (unscored := spans.unscored(scored)):
         log.info(f"{unscored:,} labelled window(s) hold no scored point, and count as missed.")
     if out is not None:
         found.run.save(out, overwrite)
     if plot:
-        anomalies.draw_anomalies(found.flags, plot)
+        report.draw_anomalies(found.flags, plot)
     if report:
         write_page(found.report(), report)
     return found
@@ -162,7 +162,7 @@ def _read(data: Any, options: DetectOptions) -> Panel:
 
 
 def _read_for(base: Run, data: Any, options: DetectOptions) -> Panel:
-    signature, blueprint = base.signature, base.record.blueprint
+    signature, config = base.signature, base.manifest.config
     signature.require("detect", "forecast")
     free = {"rate"} if signature.alarm else {"rate", "memory"}
     for name in sorted(options.model_fields_set - {*free, *FileOptions.model_fields}):
@@ -171,9 +171,9 @@ def _read_for(base: Run, data: Any, options: DetectOptions) -> Panel:
         )
     if data is None:
         raise InputError("Give the data to score: a run does not keep its training data.")
-    if len(blueprint.levels) < 2:
+    if len(config.levels) < 2:
         raise InputError("This run has no intervals to measure by. Train one with two or more --quantiles.")
-    if blueprint.cumulative or blueprint.episodes or blueprint.block > 1 or not blueprint.history:
+    if config.cumulative or config.episodes or config.block > 1 or not config.history:
         raise InputError(
             "Scoring needs a forecast of the next step from the history, which runs with --cumulative, "
             "--episodes, --target-aggregate or --context 0 do not give. Leave out --run to train one."
@@ -187,4 +187,4 @@ def _score(run: Run, panel: Panel, options: DetectOptions) -> tuple[Flags, Thres
         scored = flag(signature, engine, panel)
         return scored, Thresholds.fixed(scored, signature.alarm.tail)
     scored = score_with(judge_of(run, options), panel)
-    return scored, Thresholds.refitted(scored, run.record.summary.tail)
+    return scored, Thresholds.refitted(scored, run.manifest.summary.tail)

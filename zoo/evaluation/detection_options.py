@@ -5,14 +5,14 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from zoo.data.options import DataOptions
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 from zoo.training.options import Steps, TrainingOptions
 
-USUAL_RATE = 0.001
+DEFAULT_RATE = 0.001
 SHORTEST_MEMORY = 200
 
 
-class AnomalyOptions(Declared):
+class AnomalyOptions(FrozenModel):
     rate: Annotated[float, Field(ge=1e-9, le=0.5)] | None = None
     """The share of normal points that may be flagged. Default: 0.001, or a saved scorer's own."""
     memory: Annotated[int, Field(ge=0, le=20_000)] | None = None

@@ -19,9 +19,9 @@ from zoo.runtime.anomalies.thresholds import Thresholds
 from zoo.training import planning
 from zoo.training.options import TrainOptions
 
-USUAL_SHARE, WANTED_POINTS = 0.3, 1_000  # to learn from: the larger, but at most half
+DEFAULT_SHARE, WANTED_POINTS = 0.3, 1_000  # to learn from: the larger, but at most half
 FITTED_SHARE = 2 / 3  # of what is learned from; the rest calibrates
-FEWEST_POINTS = 60
+MIN_POINTS = 60
 WINDOWS_MEASURED = 1_000
 
 
@@ -36,7 +36,7 @@ def training_options(options: DetectOptions) -> TrainOptions:
 
 
 def judge_of(run: Run, options: DetectOptions) -> Judge:
-    season = run.record.blueprint.season
+    season = run.manifest.config.season
     return Judge(Operations(), run.signature, run.predictor.engine, season, options.memory_for(season))
 
 
@@ -53,7 +53,7 @@ def learn_and_score(
     thresholds = Thresholds.refitted(flags, Tail())
 
     # The forecaster has seen the start, so there the plain guess stands in for it.
-    season = base.record.blueprint.season
+    season = base.manifest.config.season
     # A season that was found in the data has seen it too.
     season = season if options.season or season in panel.schema.grid.seasons else 1
     plain = Judge(Operations(), base.signature, None, season, options.memory_for(season))
@@ -70,16 +70,16 @@ def _divide(panel: Panel, share: float | None) -> tuple[np.ndarray, np.ndarray]:
     series, steps = rows_of(panel)
     times = panel.times(series, steps)
     known = np.sort(times[~np.isnan(panel.target).all(axis=1)])
-    share = share or float(np.clip(WANTED_POINTS / len(known), USUAL_SHARE, 0.5))
+    share = share or float(np.clip(WANTED_POINTS / len(known), DEFAULT_SHARE, 0.5))
     learned = int(share * len(known))
     # One moment divides all the series, so that none is judged by what another did later.
     fitted, scored = (
         np.minimum(np.bincount(series[times < known[count]], minlength=len(panel)), panel.lengths)
         for count in (int(FITTED_SHARE * learned), learned)
     )
-    if learned < FEWEST_POINTS or fitted.max() < 4 or (scored == fitted).all():
+    if learned < MIN_POINTS or fitted.max() < 4 or (scored == fitted).all():
         raise InputError(
-            f"{learned:,} of these {len(known):,} points could be learned from. It takes {FEWEST_POINTS}, "
+            f"{learned:,} of these {len(known):,} points could be learned from. It takes {MIN_POINTS}, "
             "from series of 12 steps or more. Give more data, or a forecaster with --run."
         )
     log.info(
@@ -91,9 +91,9 @@ def _divide(panel: Panel, share: float | None) -> tuple[np.ndarray, np.ndarray]:
 
 def _forecaster(early: Panel, options: TrainOptions, started: float, source: Any) -> Run:
     # It will score whole windows, so it must be trained on whole ones.
-    blueprint, longest = planning.plan(early, options), int(early.lengths.max())
-    most = max(4, longest // 4, blueprint.season * (longest >= 2 * blueprint.season))
-    context = options.context or min(planning.default_context(early, blueprint), most)
+    config, longest = planning.plan(early, options), int(early.lengths.max())
+    most = max(4, longest // 4, config.season * (longest >= 2 * config.season))
+    context = options.context or min(planning.default_context(early, config), most)
     return train_panel(early, options.replace(context=context), started, source, convert=False)
 
 
@@ -107,4 +107,4 @@ def _recalibrated(run: Run, panel: Panel, later: Windows) -> Run:
     )
     if (sizes > 0).any():
         run.graph.stretch.assign(run.graph.stretch * (np.quantile(sizes[sizes > 0], 0.8) / normal_size(0.2)))
-    return run_of(run.graph, run.record, dict(run.files), convert=False)
+    return run_of(run.graph, run.manifest, dict(run.files), convert=False)

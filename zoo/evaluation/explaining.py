@@ -14,15 +14,15 @@ from zoo.api.run import Run
 from zoo.data.windows import Windows
 from zoo.evaluation import significance
 from zoo.evaluation.options import BacktestOptions, RollingOptions
-from zoo.evaluation.setup import Trial, fit, prepare
+from zoo.evaluation.setup import BacktestSetup, fit, prepare
 from zoo.messages import InputError
 from zoo.report.scorecard import Predicted
-from zoo.runtime.inputs import Feeder, batch_size
+from zoo.runtime.inputs import InputBuilder, batch_size
 from zoo.runtime.predictor import Predictor
 from zoo.runtime.signature import Arrays, Tensor
 
-FEWEST_FORECASTS = 500  # for each input; few windows are shuffled more often to reach it
-MOST_WINDOWS = 2_000
+MIN_FORECASTS = 500  # for each input; few windows are shuffled more often to reach it
+MAX_WINDOWS = 2_000
 
 Shuffle = Callable[[Arrays, Windows], Arrays]
 """Takes a batch's inputs and its windows, and gives the inputs to replace."""
@@ -32,7 +32,7 @@ Shuffle = Callable[[Arrays, Windows], Arrays]
 class Explanation:
     """The result of `zoo.explain`."""
 
-    trial: Trial = field(repr=False)
+    setup: BacktestSetup = field(repr=False)
     metric: str
     error: float
     """With nothing shuffled."""
@@ -42,7 +42,7 @@ class Explanation:
     def figures(self) -> dict[str, Any]:
         """What `--json` prints."""
         found = {"metric": self.metric, "error": self.error, "inputs": self.inputs}
-        return {"model": self.trial.model} | self.trial.about() | found
+        return {"model": self.setup.model} | self.setup.about() | found
 
     def plot(self, path: str | Path) -> None:
         from zoo.report.judging import draw_importances
@@ -59,28 +59,28 @@ def explain(data: Any = None, run: Run | str | Path | None = None, **options: An
             f"An explanation tests one model over its whole horizon, and takes no {min(extra)!r}."
         )
     chosen = BacktestOptions.parse(options)
-    trial = prepare(data, run, chosen)
-    if trial.folds.horizon != trial.blueprint.horizon:
+    setup = prepare(data, run, chosen)
+    if setup.folds.horizon != setup.config.horizon:
         raise InputError(
-            f"This run is explained over its own {trial.blueprint.horizon} steps. Leave out --horizon."
+            f"This run is explained over its own {setup.config.horizon} steps. Leave out --horizon."
         )
-    predictor = (trial.run or fit(trial.folds, trial.options)).predictor
-    return _measure(trial, predictor, np.random.default_rng(chosen.seed))
+    predictor = (setup.run or fit(setup.folds, setup.options)).predictor
+    return _measure(setup, predictor, np.random.default_rng(chosen.seed))
 
 
-def _measure(trial: Trial, predictor: Predictor, random: np.random.Generator) -> Explanation:
-    folds, signature = trial.folds, predictor.signature
-    feed, whole = Feeder(signature, folds.panel), trial.scorecard({})
-    rows = np.sort(random.permutation(len(folds.windows))[:MOST_WINDOWS])
-    rows = np.tile(rows, -(-FEWEST_FORECASTS // len(rows)))
+def _measure(setup: BacktestSetup, predictor: Predictor, random: np.random.Generator) -> Explanation:
+    folds, signature = setup.folds, predictor.signature
+    feed, whole = InputBuilder(signature, folds.panel), setup.scorecard({})
+    rows = np.sort(random.permutation(len(folds.windows))[:MAX_WINDOWS])
+    rows = np.tile(rows, -(-MIN_FORECASTS // len(rows)))
     # Scaled by the whole series: one that wakes up after the cutoff would otherwise drown out all the others.
     firsts = folds.panel.offsets[:-1]
     scale = metrics.seasonal_error(
-        folds.panel.target, firsts, firsts + folds.panel.lengths, trial.blueprint.season
+        folds.panel.target, firsts, firsts + folds.panel.lengths, setup.config.season
     )
     windows = folds.windows[rows]
     card = replace(whole, windows=windows, actual=whole.actual[rows], scale=scale[windows.series, None])
-    metric = card.metric_for(trial.blueprint.point)
+    metric = card.metric_for(setup.config.point)
 
     def errors(shuffle: Shuffle) -> np.ndarray:
         parts = []
@@ -92,8 +92,8 @@ def _measure(trial: Trial, predictor: Predictor, random: np.random.Generator) ->
 
     plain, found = errors(lambda *_: {}), []
     error = significance.level(plain, metric)
-    for name, role, shuffle in _shuffles(feed, trial.blueprint.season, random):
-        rise, margin = significance.rise(errors(shuffle), plain, metric, folds, rows)
+    for name, role, shuffle in _shuffles(feed, setup.config.season, random):
+        rise, margin = significance.paired_difference(errors(shuffle), plain, metric, folds, rows)
         found.append(
             {
                 "input": name,
@@ -104,7 +104,7 @@ def _measure(trial: Trial, predictor: Predictor, random: np.random.Generator) ->
                 "verdict": _verdict(rise, margin, error),
             }
         )
-    return Explanation(trial, metric, error, sorted(found, key=lambda row: row["rise"], reverse=True))
+    return Explanation(setup, metric, error, sorted(found, key=lambda row: row["rise"], reverse=True))
 
 
 def _verdict(rise: float, margin: float, error: float) -> str:
@@ -115,7 +115,9 @@ def _verdict(rise: float, margin: float, error: float) -> str:
     return "matters" if rise > margin else "misleads" if rise < -margin else "within noise"
 
 
-def _shuffles(feed: Feeder, season: int, random: np.random.Generator) -> Iterator[tuple[str, str, Shuffle]]:
+def _shuffles(
+    feed: InputBuilder, season: int, random: np.random.Generator
+) -> Iterator[tuple[str, str, Shuffle]]:
     signature = feed.signature
     roles = {covariate.name: covariate.role for covariate in signature.table.covariates}
     for tensor in signature.inputs:
@@ -146,7 +148,7 @@ def _scrambled(block: slice, random: np.random.Generator, inputs: Arrays, _: Win
 
 
 def _swapped(
-    tensor: Tensor, feed: Feeder, random: np.random.Generator, _: Arrays, windows: Windows
+    tensor: Tensor, feed: InputBuilder, random: np.random.Generator, _: Arrays, windows: Windows
 ) -> Arrays:
     """Take an input from another time in the same series; a static one from another series."""
     signature, panel = feed.signature, feed.panel

@@ -12,9 +12,9 @@ from zoo.data.windows import Windows
 from zoo.evaluation.options import BacktestOptions
 from zoo.messages import InputError
 
-USUAL_FOLDS = 3
+DEFAULT_FOLDS = 3
 ENOUGH_WINDOWS = 100
-MOST_VALUES = 10_000_000
+MAX_VALUES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,10 @@ def cut(panel: Panel, horizon: int, options: BacktestOptions, trained: Panel | N
     seen = None if trained is None else seen_steps(panel, trained, shared)
     newer = 0 if seen is None else (int(np.median(folds.ends - seen)) - folds.reach) // stride + 1
     reused = newer >= (count or 1) and not options.refit
-    most = max(1, MOST_VALUES // (len(panel) * folds.reach * panel.target.shape[1]))
+    most = max(1, MAX_VALUES // (len(panel) * folds.reach * panel.target.shape[1]))
     if count and count > most:
         raise InputError(
-            f"{count:,} folds would forecast over {MOST_VALUES:,} values. "
+            f"{count:,} folds would forecast over {MAX_VALUES:,} values. "
             f"Give --folds {most} or fewer, with a longer --stride to cover the same time."
         )
     count = count or min(most, newer if reused else _usual(folds, stride, options.refit))
@@ -118,6 +118,6 @@ def _usual(folds: Folds, stride: int, refit: bool) -> int:
     """A few horizons within the last third of the data; for few series, more within the last fifth."""
     live = folds.ends[folds.ends - folds.panel.lengths < folds.horizon]
     horizons = (np.median(live) - 3 * folds.gap) / folds.horizon
-    span = max(1, min(USUAL_FOLDS, horizons // 3), min(ENOUGH_WINDOWS // len(live), horizons // 5))
+    span = max(1, min(DEFAULT_FOLDS, horizons // 3), min(ENOUGH_WINDOWS // len(live), horizons // 5))
     count = int((span - 1) * folds.horizon // stride + 1)
-    return min(count, USUAL_FOLDS) if refit else count
+    return min(count, DEFAULT_FOLDS) if refit else count

@@ -15,7 +15,7 @@ from zoo.data.reading import read
 from zoo.data.schema import Covariate
 from zoo.data.seasons import find_seasons
 
-MOST_ROWS = 1_000_000  # outliers and relations are measured on whole series, up to about this many rows
+MAX_ROWS = 1_000_000  # outliers and relations are measured on whole series, up to about this many rows
 OUTLIER_REACH = 3  # in spans from the 10th to the 90th percentile
 
 
@@ -28,7 +28,7 @@ def inspect(
     for path in output, plot:
         refuse_to_replace(path, data)
     panel = read(data, DataOptions.parse(options), keep_empty=True)
-    every = -(-len(panel.target) // MOST_ROWS)
+    every = -(-len(panel.target) // MAX_ROWS)
     sample = panel.take(np.flatnonzero(panel.lengths)[::every])
     sample = sample.head(sample.lengths)
     outliers = [_outliers(sample, index) for index in range(len(panel.schema.targets))]

@@ -19,7 +19,7 @@ from zoo.messages import InputError, listed
 from zoo.runtime.anomalies.flagging import Flags
 from zoo.runtime.manifest import Scores
 
-MOST_WINDOWS = 10_000
+MAX_WINDOWS = 10_000
 
 
 class Tally(NamedTuple):
@@ -66,8 +66,8 @@ def read_spans(source: Any, panel: Panel, data: Any) -> Spans:
         windows = [(None, *pair) for pair in source]
     else:
         windows = _from_table(as_table(source, FileOptions()), panel)
-    if len(windows) > MOST_WINDOWS:
-        raise InputError(f"There are {len(windows):,} labelled windows, and the limit is {MOST_WINDOWS:,}.")
+    if len(windows) > MAX_WINDOWS:
+        raise InputError(f"There are {len(windows):,} labelled windows, and the limit is {MAX_WINDOWS:,}.")
     places = {as_label(name): place for place, name in enumerate(panel.ids)}
     spans = []
     for number, (name, start, end) in enumerate(windows, 1):

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from zoo.declared import Declared
-from zoo.training.options import MOST_STEPS_IN_A_WINDOW, ClusterOptions, TrainOptions
+from zoo.declared import FrozenModel
+from zoo.training.options import MAX_STEPS_IN_A_WINDOW, ClusterOptions, TrainOptions
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-class FoldOptions(Declared):
+class FoldOptions(FrozenModel):
     folds: Count | None = None
     """How many cutoffs to forecast from. Default: sized to the data, or all that is newer than the run."""
     stride: Count | None = None
@@ -21,8 +21,8 @@ class FoldOptions(Declared):
     """Cut all series at the same time, or each at the same distance from its own end. Default: time."""
 
 
-class RollingOptions(Declared):
-    gap: Annotated[int, Field(ge=0, le=MOST_STEPS_IN_A_WINDOW)] = 0
+class RollingOptions(FrozenModel):
+    gap: Annotated[int, Field(ge=0, le=MAX_STEPS_IN_A_WINDOW)] = 0
     """Steps after each cutoff that are neither seen nor scored, as when data arrives late."""
     refit: bool = False
     """Train again at every cutoff, not only before the first."""
@@ -32,7 +32,7 @@ class BacktestOptions(ClusterOptions, TrainOptions, RollingOptions, FoldOptions)
     pass
 
 
-class RankingOptions(Declared):
+class RankingOptions(FrozenModel):
     metric: Literal["mase", "mae", "rmse", "smape", "pinball"] | None = None
     """What to rank by. Default: MASE, or RMSE where the forecast is the mean."""
 
@@ -41,7 +41,7 @@ class CompareOptions(BacktestOptions, RankingOptions):
     pass
 
 
-class SearchOptions(Declared):
+class SearchOptions(FrozenModel):
     trials: Count = 20
     """How many trials the search should hold in all, with those from before a stop."""
 

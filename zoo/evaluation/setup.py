@@ -19,7 +19,7 @@ from zoo.evaluation.options import BacktestOptions, training_part
 from zoo.messages import InputError, ZooError, listed, log
 from zoo.report.scorecard import Predicted, Scorecard
 from zoo.runtime import folder
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 from zoo.runtime.predictor import Predictor
 from zoo.tasks.forecast.inheritance import recorded, refuse_stored_paths
 from zoo.training import planning
@@ -27,10 +27,10 @@ from zoo.training.options import TrainOptions
 
 
 @dataclass(frozen=True)
-class Trial:
+class BacktestSetup:
     folds: Folds
     options: TrainOptions  # to fit with
-    blueprint: Blueprint  # planned on nothing after the first cutoff
+    config: ModelConfig  # planned on nothing after the first cutoff
     run: Run | None  # only if every window is newer than it
     notes: tuple[str, ...]
 
@@ -40,16 +40,16 @@ class Trial:
 
     def scorecard(self, forecasts: dict[str, Predicted]) -> Scorecard:
         """These forecasts, beside seasonal naive."""
-        folds, blueprint = self.folds, self.blueprint
+        folds, config = self.folds, self.config
         panel, windows = folds.panel, folds.windows
         actual = windows.gather(panel, panel.target, 0, folds.reach)[:, folds.gap :]
-        naive = baseline.seasonal_naive(panel, windows, folds.reach, blueprint.season)[:, folds.gap :]
-        if blueprint.cumulative:
+        naive = baseline.seasonal_naive(panel, windows, folds.reach, config.season)[:, folds.gap :]
+        if config.cumulative:
             actual, naive = actual.cumsum(axis=1), naive.cumsum(axis=1)
         series, earliest, of_window = np.unique(windows.series, return_index=True, return_inverse=True)
         firsts = panel.offsets[series]
         scale = metrics.seasonal_error(
-            panel.target, firsts, firsts + windows.origins[earliest], blueprint.season
+            panel.target, firsts, firsts + windows.origins[earliest], config.season
         )
         forecasts = forecasts | {baseline.NAME: forecasts.get(baseline.NAME, Predicted(naive))}
         return Scorecard(
@@ -58,8 +58,8 @@ class Trial:
             actual,
             scale[of_window, None],
             forecasts,
-            blueprint.levels,
-            blueprint.cumulative,
+            config.levels,
+            config.cumulative,
             folds.gap,
         )
 
@@ -74,12 +74,12 @@ class Trial:
             "last_cutoff": folds.cutoff(-1),
             "series": len(np.unique(folds.windows.series)),
             "windows": len(folds.windows),
-            "season": self.blueprint.season,
+            "season": self.config.season,
             "notes": list(self.notes),
         }
 
 
-def prepare(data: Any, run: Run | str | Path | None, chosen: BacktestOptions) -> Trial:
+def prepare(data: Any, run: Run | str | Path | None, chosen: BacktestOptions) -> BacktestSetup:
     """Everything up to the point where TensorFlow is needed."""
     run = run if run is None or isinstance(run, Run) else load(run)
     options = planning.with_model_defaults(training_part(chosen)) if run is None else _options_of(run, chosen)
@@ -102,11 +102,11 @@ def prepare(data: Any, run: Run | str | Path | None, chosen: BacktestOptions) ->
     _check(folds, options, reused is None)
     if run and not reused and isinstance(run.files, folder.Files):
         refuse_stored_paths(options, training_part(chosen))
-    blueprint = reused.record.blueprint if reused else planning.plan(folds.training(), options)
-    notes = _notes(folds, blueprint, run, chosen.refit)
+    config = reused.manifest.config if reused else planning.plan(folds.training(), options)
+    notes = _notes(folds, config, run, chosen.refit)
     for note in notes:
         log.info(note)
-    return Trial(folds, options, blueprint, reused, notes)
+    return BacktestSetup(folds, options, config, reused, notes)
 
 
 def fit(folds: Folds, options: TrainOptions, convert: bool = False) -> Run:
@@ -139,7 +139,7 @@ def join(parts: list[Predicted], folds: Folds) -> Predicted:
 
 def _options_of(run: Run, chosen: BacktestOptions) -> TrainOptions:
     run.signature.require("forecast")
-    options = recorded(run.record).replace(horizon=run.signature.horizon)
+    options = recorded(run.manifest).replace(horizon=run.signature.horizon)
     asked = training_part(chosen).model_fields_set - {"horizon", *FileOptions.model_fields}
     if changed := sorted(name for name in asked if getattr(chosen, name) != getattr(options, name)):
         flags = listed("--" + name.replace("_", "-") for name in changed)
@@ -148,12 +148,12 @@ def _options_of(run: Run, chosen: BacktestOptions) -> TrainOptions:
 
 
 def _data_for(run: Run, data: Any) -> Any:
-    if data is None and run.record.demo:
+    if data is None and run.manifest.demo:
         from zoo.data.demo import demo_table
 
         return demo_table()
     if data is None:
-        source = f" It was trained on {run.record.source}." if run.record.source else ""
+        source = f" It was trained on {run.manifest.source}." if run.manifest.source else ""
         raise InputError(
             f"Give the data to test on: a run keeps only the last window of each series.{source}"
         )
@@ -190,7 +190,7 @@ def _check(folds: Folds, options: TrainOptions, fitting: bool) -> None:
         )
 
 
-def _notes(folds: Folds, blueprint: Blueprint, run: Run | None, refit: bool) -> tuple[str, ...]:
+def _notes(folds: Folds, config: ModelConfig, run: Run | None, refit: bool) -> tuple[str, ...]:
     panel, count = folds.panel, len(folds.backs)
     cutoffs = (
         f"{count:,} cutoffs, from {folds.cutoff(0)} to {folds.cutoff(-1)}"
@@ -214,9 +214,9 @@ def _notes(folds: Folds, blueprint: Blueprint, run: Run | None, refit: bool) -> 
         )
     if not folds.shared and np.ptp(panel.schema.grid.advance(panel.starts, panel.lengths)):
         notes.append("Each series is cut back from its own end. If they share a clock, use --align time.")
-    if folds.reach > blueprint.horizon:
+    if folds.reach > config.horizon:
         notes.append(
-            f"Past step {blueprint.horizon}, forecasts are fed back in and the intervals are not calibrated."
+            f"Past step {config.horizon}, forecasts are fed back in and the intervals are not calibrated."
         )
     if ahead := panel.schema.having("future"):
         notes.append(f"The recorded values of {listed(one.name for one in ahead)} are taken as known ahead.")

@@ -14,7 +14,7 @@ def level(errors: np.ndarray, metric: str) -> float:
     return float(metrics.known_mean(errors) ** (0.5 if metric == "rmse" else 1))
 
 
-def rise(
+def paired_difference(
     errors: np.ndarray,
     reference: np.ndarray,
     metric: str,

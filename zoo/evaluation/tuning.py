@@ -21,7 +21,7 @@ from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.evaluation.options import TuneOptions, training_part
 from zoo.messages import InputError, log
 from zoo.plugin.registry import registry
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 from zoo.tasks.forecast.splitting import hold_out
 from zoo.training import planning
 from zoo.training.options import PEAK_RATE, TrainOptions
@@ -51,7 +51,7 @@ class Search:
     """A study, as a job can open it in any process that sees its file."""
 
     panel: Panel
-    blueprint: Blueprint
+    config: ModelConfig
     options: TrainOptions
     journal: Path
     name: str
@@ -86,10 +86,10 @@ def tune(data: Any = None, output: str | Path = "tuned.toml", **options: Any) ->
     _check_files(output, data)
     fitted = planning.with_model_defaults(given)
     panel = read_training_data(data, fitted)
-    blueprint = planning.plan(panel, fitted)
-    problem = [given.stored(), repr(registry().models[given.model].search), blueprint.model_dump(mode="json")]
+    config = planning.plan(panel, fitted)
+    problem = [given.stored(), repr(registry().models[given.model].search), config.model_dump(mode="json")]
     name = hashlib.sha256(json.dumps(problem, sort_keys=True).encode() + panel_to_bytes(panel)).hexdigest()
-    search = Search(panel, blueprint, given, output.with_suffix(".study").absolute(), name)
+    search = Search(panel, config, given, output.with_suffix(".study").absolute(), name)
     output.parent.mkdir(parents=True, exist_ok=True)
 
     trials = search.finished()
@@ -152,7 +152,7 @@ def _check_files(output: Path, data: Any) -> None:
 
 
 def _try(search: Search, number: int) -> dict[str, Any]:
-    """Run one trial, and record it in the study."""
+    """Run one trial, and manifest it in the study."""
     import optuna
 
     study = search.open(seed=search.options.seed + number)
@@ -194,9 +194,9 @@ def _suggest(trial: "optuna.Trial", search: Search) -> dict[str, Any]:
         usual = model.defaults.get("learning_rate") or PEAK_RATE
         rate = trial.suggest_float("learning_rate", usual / RATE_RANGE, usual * RATE_RANGE, log=True)
         changes["learning_rate"] = float(f"{rate:.2g}")
-    if options.context is None and search.blueprint.history:
-        usual = planning.default_context(search.panel, search.blueprint, model.context)
-        season = search.blueprint.season
+    if options.context is None and search.config.history:
+        usual = planning.default_context(search.panel, search.config, model.context)
+        season = search.config.season
         contexts = sorted({math.ceil(usual * share / season) * season for share in (0.5, 1, 1.5)})
         changes["context"] = trial.suggest_categorical("context", contexts)
     return changes
@@ -204,14 +204,14 @@ def _suggest(trial: "optuna.Trial", search: Search) -> dict[str, Any]:
 
 def _validation_loss(search: Search, options: TrainOptions, watch: Callable[[float], None]) -> float:
     import zoo.graph  # noqa: F401  loads TensorFlow quietly
-    from zoo.tasks.forecast.estimator import Student
+    from zoo.tasks.forecast.estimator import Estimator
 
     options = planning.with_model_defaults(options)
-    held_out = hold_out(search.panel, search.blueprint, options, [search.options])
+    held_out = hold_out(search.panel, search.config, options, [search.options])
     if not held_out.values:
         raise InputError("The data is too short to hold any out, so there is nothing to tune on.")
-    student = Student(held_out, options, time.monotonic() + (options.time_limit or math.inf))
-    student.learn(watch)
+    student = Estimator(held_out, options, time.monotonic() + (options.time_limit or math.inf))
+    student.fit(watch)
     point, _, quantiles = student.outlook()
     if not math.isfinite(loss := float(np.nanmean(held_out.losses(point, quantiles)))):
         raise InputError("The validation loss is not finite.")
@@ -219,7 +219,7 @@ def _validation_loss(search: Search, options: TrainOptions, watch: Callable[[flo
 
 
 def _config(search: Search, changes: dict[str, Any]) -> dict[str, Any]:
-    config = search.options.stored() | {"horizon": search.blueprint.horizon} | changes
+    config = search.options.stored() | {"horizon": search.config.horizon} | changes
     return config | {"set": search.options.set | changes.get("set", {})}
 
 

@@ -4,8 +4,8 @@ A model's network needs only `Network`, `Spec`, `Window` and, if it likes, `bloc
 """
 
 import zoo.graph.startup  # noqa: F401
-from zoo.graph.heads import Head, Outlook, QuantileHead
-from zoo.graph.network import Network, Practice, Spec
+from zoo.graph.heads import Head, Prediction, QuantileHead
+from zoo.graph.network import Network, Spec, TrainingData
 from zoo.graph.window import Tensor, Window
 
-__all__ = ["Head", "Network", "Outlook", "Practice", "QuantileHead", "Spec", "Tensor", "Window"]
+__all__ = ["Head", "Network", "Prediction", "QuantileHead", "Spec", "Tensor", "TrainingData", "Window"]

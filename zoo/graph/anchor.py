@@ -11,7 +11,7 @@ from zoo.graph.window import Tensor
 from zoo.runtime.config import Anchor
 
 SMOOTHING = (0.8, 0.4, 0.15, 0.04)
-HEAD_START = 2  # in log odds
+NAIVE_PRIOR_LOGIT = 2  # in log odds
 
 
 class AnchorLayer(keras.layers.Layer):
@@ -86,7 +86,7 @@ class AnchorLayer(keras.layers.Layer):
         # Each textbook forecast counts by its likelihood, and the last value has a start on the others.
         blends = self._plain_blends()
         odds = -evidence / (2 if mean else 1) * np.log([error(parts @ blend) for blend in blends])
-        odds[0] += HEAD_START
+        odds[0] += NAIVE_PRIOR_LOGIT
         plain = np.average(blends, axis=0, weights=np.exp(odds - odds.max()))
         # Each weight is a constant plus a term that fades over the horizon.
         shapes = np.stack([np.ones(self.horizon), 1 / np.sqrt(np.arange(1, self.horizon + 1))], axis=1)

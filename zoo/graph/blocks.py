@@ -12,7 +12,7 @@ from zoo.graph import masked
 from zoo.graph.network import Spec
 from zoo.graph.window import Tensor, Window, WindowLayer, join
 
-LONGEST_UNROLLED = 32
+MAX_UNROLLED = 32
 
 
 def patches(steps: Tensor, size: int, at_start: bool = True) -> Tensor:
@@ -161,7 +161,7 @@ def scan(step: Callable[[Tensor, Any], tuple[Tensor, Any]], inputs: Any, state: 
     which compiles faster.
     """
     length = tf.nest.flatten(inputs)[0].shape[1]
-    if length <= LONGEST_UNROLLED:
+    if length <= MAX_UNROLLED:
         outputs = []
         for parts in zip(*(tf.unstack(part, axis=1) for part in tf.nest.flatten(inputs)), strict=True):
             output, state = step(tf.nest.pack_sequence_as(inputs, parts), state)

@@ -9,35 +9,35 @@ from zoo.data.schema import Role
 from zoo.graph import features, masked
 from zoo.graph.scaling import Moments
 from zoo.graph.window import Tensor
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 
-AJAR = 0.15
+GATE_INIT = 0.15
 FARTHEST = 10.0  # deviations from the training mean; a wild reading is held here
 
 
-class Channels(keras.layers.Layer):
+class CovariateEncoder(keras.layers.Layer):
     """All the covariates of one role, with the features and calendar that have that role."""
 
-    def __init__(self, blueprint: Blueprint, role: Role, used: bool) -> None:
+    def __init__(self, config: ModelConfig, role: Role, used: bool) -> None:
         super().__init__()
-        self.blueprint, self.role = blueprint, role
-        own = blueprint.table.having(role) if used else ()
+        self.config, self.role = config, role
+        own = config.table.having(role) if used else ()
         self.numeric = [column.name for column in own if not column.categorical]
         self.categorical = [column.name for column in own if column.categorical]
-        parsed = (expressions.parse(text, blueprint.table) for text in blueprint.features if used)
+        parsed = (expressions.parse(text, config.table) for text in config.features if used)
         self.features = [feature for feature in parsed if role == ("future" if feature.ahead else "past")]
-        self.gappy = [index for index, name in enumerate(self.numeric) if name in blueprint.gappy]
+        self.gappy = [index for index, name in enumerate(self.numeric) if name in config.gappy]
         self.count = len(self.numeric) + len(self.features)
         # The target is scaled by its own window, so its covariates come that way too, in the first channels.
-        self.relative = self.count if role != "static" and blueprint.history else 0
+        self.relative = self.count if role != "static" and config.history else 0
         self.gates = (
-            self.add_weight((self.relative,), keras.initializers.Constant(AJAR), autocast=False)
+            self.add_weight((self.relative,), keras.initializers.Constant(GATE_INIT), autocast=False)
             if self.relative
             else None
         )
         self.moments = Moments(self.count) if self.count else None
-        self.embeddings = [self._embedding(len(blueprint.categories[name])) for name in self.categorical]
-        self.dated = used and role == "future" and bool(blueprint.calendar or blueprint.holidays)
+        self.embeddings = [self._embedding(len(config.categories[name])) for name in self.categorical]
+        self.dated = used and role == "future" and bool(config.calendar or config.holidays)
 
     def _embedding(self, categories: int) -> keras.Variable:
         size = min(8, 1 + round(categories**0.35))
@@ -56,7 +56,7 @@ class Channels(keras.layers.Layer):
             for name, embedding in zip(self.categorical, self.embeddings, strict=True)
         ]
         if self.dated:
-            channels += features.calendar(inputs["time"], self.blueprint.calendar, self.blueprint.holidays)
+            channels += features.calendar(inputs["time"], self.config.calendar, self.config.holidays)
         if not self.moments:
             return channels
         scaled = tf.cast(
@@ -80,8 +80,8 @@ class Channels(keras.layers.Layer):
     def raw(self, columns: dict[str, Tensor], inputs: dict[str, Tensor]) -> list[Tensor]:
         """The same unscaled, a tensor each, and without the calendar."""
         found = tf.unstack(self._numbers(columns, inputs), axis=-1) if self.count else []
-        if self.dated and self.blueprint.holidays:
-            flags = features.calendar(inputs["time"], (), self.blueprint.holidays)[0]
+        if self.dated and self.config.holidays:
+            flags = features.calendar(inputs["time"], (), self.config.holidays)[0]
             found.append(tf.cast(flags[..., 0], "float64"))
         return [*found, *(columns[name] for name in self.categorical)]
 
@@ -89,7 +89,7 @@ class Channels(keras.layers.Layer):
         numbers = [columns[name] for name in self.numeric]
         if self.features:
             timeline, zero = self._timeline(columns, inputs)
-            stop = -self.blueprint.horizon if self.role == "past" else None
+            stop = -self.config.horizon if self.role == "past" else None
             numbers += [features.evaluate(feature, timeline, zero)[:, :stop] for feature in self.features]
         return tf.stack(numbers, axis=-1)
 
@@ -97,14 +97,14 @@ class Channels(keras.layers.Layer):
         self, columns: dict[str, Tensor], inputs: dict[str, Tensor]
     ) -> tuple[dict[str, Tensor], Tensor]:
         """Every numeric column over context and horizon, with NaN for a future that is not known."""
-        table = self.blueprint.table
-        history = masked.pad(inputs["history"], 0, self.blueprint.horizon, np.nan)
+        table = self.config.table
+        history = masked.pad(inputs["history"], 0, self.config.horizon, np.nan)
         zero = tf.zeros_like(history[..., 0])
         timeline = {name: history[..., index] for index, name in enumerate(table.targets)}
         for column in table.covariates:
             if not column.categorical:
                 values = columns[column.name]
                 if column.role == "past":
-                    values = masked.pad(values, 0, self.blueprint.horizon, np.nan)
+                    values = masked.pad(values, 0, self.config.horizon, np.nan)
                 timeline[column.name] = zero + values[:, None] if column.role == "static" else values
         return timeline, zero

@@ -24,7 +24,7 @@ def tensor_specs(signature: Signature, context: int | None = None) -> dict[str, 
     return specs
 
 
-class Served(keras.layers.Layer):
+class ExportableModel(keras.layers.Layer):
     """Implements `zoo.plugin.contract.Graph` around a subclass's `forward`."""
 
     def __init__(self, signature: Signature) -> None:

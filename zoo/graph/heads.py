@@ -10,7 +10,7 @@ from zoo.graph import masked
 from zoo.graph.window import Tensor, Window
 
 
-class Outlook(NamedTuple):
+class Prediction(NamedTuple):
     point: Tensor  # [batch, horizon, targets]
     median: Tensor  # [batch, horizon, targets]
     quantiles: Tensor  # [batch, horizon, targets, levels]
@@ -36,7 +36,7 @@ class Head:
         """1 for each channel that moves the centre of the forecast, and 0 for those that shape it."""
         return np.eye(self.width, dtype="float32")[0]
 
-    def outlook(self, output: Tensor, window: Window) -> Outlook:
+    def outlook(self, output: Tensor, window: Window) -> Prediction:
         raise NotImplementedError
 
     def loss(self, output: Tensor, window: Window, actual: Tensor) -> Tensor | None:
@@ -60,13 +60,13 @@ class QuantileHead(Head):
     def centres(self) -> np.ndarray:
         return np.array([1] + [0] * len(self.gaps) + [1], "float32")[: self.width]
 
-    def outlook(self, output: Tensor, window: Window) -> Outlook:
+    def outlook(self, output: Tensor, window: Window) -> Prediction:
         point = self.value(output, window.base, window)
         median = self.value(masked.part(output, -1, axis=-1), window.base, window) if self.mean else point
         if not len(self.gaps):
-            return Outlook(point, median, median[..., None][..., : len(self.levels)])
+            return Prediction(point, median, median[..., None][..., : len(self.levels)])
         spread = tf.nn.softplus(masked.part(output, 1, 1 + len(self.gaps), axis=-1)) * window.unit[..., None]
         gaps = tf.reshape(spread, [-1, len(self.gaps)]) @ self.gaps
-        return Outlook(
+        return Prediction(
             point, median, median[..., None] + tf.reshape(gaps, [-1, *point.shape[1:], len(self.levels)])
         )

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from zoo.graph.heads import Head, Outlook
+from zoo.graph.heads import Head, Prediction
 from zoo.graph.window import Tensor, Window
 
 EXACT_COUNTS = 32  # probabilities are summed one by one below this count, and integrated from it on
@@ -53,13 +53,13 @@ class StudentTHead(LikelihoodHead):
     def _inverse_freedom(self, output: Tensor) -> Tensor:
         return 0.01 + 0.49 * tf.sigmoid(output[..., 2] - 0.5)
 
-    def outlook(self, output: Tensor, window: Window) -> Outlook:
+    def outlook(self, output: Tensor, window: Window) -> Prediction:
         centre = self.value(output, window.base, window)
         if not self.levels:
-            return Outlook(centre, centre, centre[..., None][..., :0])
+            return Prediction(centre, centre, centre[..., None][..., :0])
         distances = tf.exp(tf.math.polyval(list(self.polynomial), self._inverse_freedom(output)[..., None]))
         gaps = distances * np.sign(np.array(self.levels) - 0.5).astype("float32")
-        return Outlook(
+        return Prediction(
             centre, centre, centre[..., None] + gaps * (window.unit * positive(output[..., 1]))[..., None]
         )
 
@@ -122,13 +122,13 @@ class NegativeBinomialHead(LikelihoodHead):
     def output_for(self, forecast: Tensor, window: Window) -> Tensor:
         return self._centre(window.loc + window.scale * _double(forecast), window)[..., None] * self.centres()
 
-    def outlook(self, output: Tensor, window: Window) -> Outlook:
+    def outlook(self, output: Tensor, window: Window) -> Prediction:
         mean, excess = self._parameters(output, window.base, window)
         levels = sorted({*self.levels, 0.5})
         counts = _count_quantiles(mean[..., None], excess[..., None], levels)
         found = {level: _scaled(count, window) for level, count in zip(levels, counts, strict=True)}
         quantiles = tf.stack([found[level] for level in (*self.levels, 0.5)], -1)[..., :-1]
-        return Outlook(_scaled(mean, window) if self.mean else found[0.5], found[0.5], quantiles)
+        return Prediction(_scaled(mean, window) if self.mean else found[0.5], found[0.5], quantiles)
 
     def loss(self, output: Tensor, window: Window, actual: Tensor) -> Tensor:
         mean, excess = self._parameters(output, window.base, window)

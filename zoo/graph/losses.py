@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.graph import masked
-from zoo.graph.heads import Head, Outlook, QuantileHead
+from zoo.graph.heads import Head, Prediction, QuantileHead
 from zoo.graph.likelihoods import LIKELIHOODS
 from zoo.graph.window import Tensor, Window
 from zoo.messages import unknown
@@ -54,11 +54,11 @@ class Objective:
     def __init__(self, member: "Member", loss: Any) -> None:
         self.member, self.point_loss = member, point_loss(loss)
         head = type(member.head)
-        self.own_aim = not isinstance(loss, str) or (
+        self.custom_loss = not isinstance(loss, str) or (
             head not in HEADS.values() and head.loss is not Head.loss
         )
 
-    def taught(self, batch: dict[str, Tensor], progress: Tensor) -> tuple[Window, Tensor, Tensor]:
+    def with_targets(self, batch: dict[str, Tensor], progress: Tensor) -> tuple[Window, Tensor, Tensor]:
         """The window with its teacher; then the scaled actual values, and whether each is known."""
         window = self.member.window(batch)
         actual, known = self.member.scaled(batch["forecast"], window)
@@ -67,21 +67,21 @@ class Objective:
 
     def __call__(self, batch: dict[str, Tensor], progress: Tensor) -> Tensor:
         member = self.member
-        window, actual, known = self.taught(batch, progress)
+        window, actual, known = self.with_targets(batch, progress)
         output, window = member.stepwise(member.network(window, training=True), window)
         losses = member.head.loss(output, window, actual)
         if losses is None:
             outlook = member.head.outlook(output, window)
-            if member.blueprint.cumulative:
+            if member.config.cumulative:
                 # A gap counts as the mean of the known steps, so that later totals can still be scored.
                 actual = tf.cumsum(actual + (1 - known) * masked.mean(actual, known), 1)
-                outlook = Outlook(*(tf.cumsum(part, 1) for part in outlook))
-            losses = self._score(outlook, actual, known, window) * member.emphasis(window)
+                outlook = Prediction(*(tf.cumsum(part, 1) for part in outlook))
+            losses = self._score(outlook, actual, known, window) * member.sample_weight(window)
         return tf.reduce_sum(losses * known) / tf.maximum(tf.reduce_sum(known), 1) + sum(
             member.network.losses
         )
 
-    def _score(self, outlook: Outlook, actual: Tensor, known: Tensor, window: Window) -> Tensor:
+    def _score(self, outlook: Prediction, actual: Tensor, known: Tensor, window: Window) -> Tensor:
         head, miss = self.member.head, (actual - outlook.point) / window.unit
         if self.point_loss:
             point = self._custom(self.point_loss, outlook.point, actual, known, window)
@@ -97,7 +97,7 @@ class Objective:
         self, loss: PointLoss, point: Tensor, actual: Tensor, known: Tensor, window: Window
     ) -> Tensor:
         """Divided by the scale but not centred, so that a loss of ratios still sees the true zero."""
-        steps = np.arange(1.0, point.shape[1] + 1)[:, None] if self.member.blueprint.cumulative else 1
+        steps = np.arange(1.0, point.shape[1] + 1)[:, None] if self.member.config.cumulative else 1
         level, unit = steps * window.loc / window.scale, tf.cast(window.unit, "float64")
         # A loss may be undefined at a padded step, and a NaN survives being multiplied by zero.
         pair = (tf.where(known > 0, (tf.cast(part, "float64") + level) / unit, 1) for part in (actual, point))

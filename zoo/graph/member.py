@@ -10,8 +10,8 @@ import tensorflow as tf
 from zoo.data.schema import Role
 from zoo.graph import masked
 from zoo.graph.anchor import AnchorLayer
-from zoo.graph.covariates import Channels
-from zoo.graph.heads import Head, Outlook
+from zoo.graph.covariates import CovariateEncoder
+from zoo.graph.heads import Head, Prediction
 from zoo.graph.layout import Layout
 from zoo.graph.losses import head_named
 from zoo.graph.network import Network, Spec
@@ -20,7 +20,7 @@ from zoo.graph.skip import Skip
 from zoo.graph.window import Tensor, Window, join
 from zoo.messages import InputError
 from zoo.plugin.registry import registry, resolve
-from zoo.runtime.config import Blueprint, Recipe
+from zoo.runtime.config import MemberConfig, ModelConfig
 
 Inputs = dict[str, Tensor]
 
@@ -28,32 +28,32 @@ Inputs = dict[str, Tensor]
 class Member(keras.layers.Layer):
     """Takes a signature's inputs with categories as codes, and at least its own context of steps."""
 
-    def __init__(self, blueprint: Blueprint, recipe: Recipe, head: Head | None = None) -> None:
+    def __init__(self, config: ModelConfig, member_config: MemberConfig, head: Head | None = None) -> None:
         """With a `head` of the caller's, as a classifier has, the network sees all targets together."""
         super().__init__()
-        self.blueprint, self.recipe = blueprint, recipe
-        self.signature = blueprint.replace(members=(recipe,)).signature()
-        model = registry().models[recipe.model]
-        self.targets = len(blueprint.table.targets)
-        block = blueprint.block
-        self.layout = Layout(1 if model.multivariate or head else self.targets, block, blueprint.horizon)
-        context, horizon = -(-recipe.context // block), -(-blueprint.horizon // block)
-        seasons = tuple(season // block for season in blueprint.seasons if season % block == 0) or (1,)
+        self.config, self.member_config = config, member_config
+        self.signature = config.replace(members=(member_config,)).signature()
+        model = registry().models[member_config.model]
+        self.targets = len(config.table.targets)
+        block = config.block
+        self.layout = Layout(1 if model.multivariate or head else self.targets, block, config.horizon)
+        context, horizon = -(-member_config.context // block), -(-config.horizon // block)
+        seasons = tuple(season // block for season in config.seasons if season % block == 0) or (1,)
 
-        self.scaler = TargetScaler(self.targets, recipe.scaling)
-        used = (*model.uses, "future") if recipe.skip else model.uses
+        self.scaler = TargetScaler(self.targets, member_config.scaling)
+        used = (*model.uses, "future") if member_config.skip else model.uses
         self.past, self.future, self.static = (
-            Channels(blueprint, role, role in used) for role in get_args(Role)
+            CovariateEncoder(config, role, role in used) for role in get_args(Role)
         )
-        self.anchor = AnchorLayer(recipe.anchor, seasons, context, horizon)
+        self.anchor = AnchorLayer(member_config.anchor, seasons, context, horizon)
         # A model that switches the anchor off itself has one of its own; any other must draw the whole curve.
-        self.unaided = recipe.anchor == "none" and model.defaults.get("anchor") != "none"
-        self.skip = Skip(context, horizon, self.future.relative) if recipe.skip else None
+        self.unaided = member_config.anchor == "none" and model.defaults.get("anchor") != "none"
+        self.skip = Skip(context, horizon, self.future.relative) if member_config.skip else None
 
         window = self.window(self._blank())
-        settings, network = model.settings.parse(recipe.settings, "setting"), resolve(model.network)
+        settings, network = model.settings.parse(member_config.settings, "setting"), resolve(model.network)
         self.head = head or network.choose_head(
-            settings, head_named(recipe.head, blueprint.levels, blueprint.point == "mean")
+            settings, head_named(member_config.head, config.levels, config.point == "mean")
         )
         spec = Spec(
             context,
@@ -65,18 +65,18 @@ class Member(keras.layers.Layer):
             static=window.static.shape[-1],
             head=self.head,
             columns=len(window.columns["past"] + window.columns["future"]),
-            tokens=recipe.tokens,
+            tokens=member_config.tokens,
         )
         self.network: Network = network(settings, spec)
         wanted = (*window.base.shape, self.head.width)
         if (got := tuple(self.network(window).shape)) != wanted:
             raise InputError(
-                f"The network of {recipe.model!r} returned the shape {got}, "
+                f"The network of {member_config.model!r} returned the shape {got}, "
                 f"but [batch, horizon, targets, spec.head.width] is {wanted}."
             )
 
     def _blank(self) -> Inputs:
-        sizes = (2, self.recipe.context, self.blueprint.horizon)
+        sizes = (2, self.member_config.context, self.config.horizon)
         return {
             tensor.name: tf.fill(
                 tensor.sizes(*sizes), np.float64("nan") if tensor.dtype == "float64" else np.int64(0)
@@ -87,24 +87,24 @@ class Member(keras.layers.Layer):
     def adapt(self, inputs: Inputs, actual: np.ndarray, evidence: float) -> None:
         """Learn the scales and the anchor from a sample of training windows."""
         own, columns = self._own(inputs)
-        self.scaler.adapt(own["history"] if self.blueprint.history else tf.constant(actual))
+        self.scaler.adapt(own["history"] if self.config.history else tf.constant(actual))
         for channels in self.past, self.future, self.static:
             channels.adapt(columns, own)
         window = self._anchored(inputs)
         truth, known = self.layout.pool(*self.scaled(actual, window))
         truth = np.where(known, truth, np.nan)
-        unit = window.unit / tf.sqrt(self.emphasis(window))
+        unit = window.unit / tf.sqrt(self.sample_weight(window))
         self.anchor.adapt(window.target, window.observed, truth, unit, evidence, self.head.mean)
         if self.skip:
             self.skip.adapt(replace(window, unit=unit), truth, self.anchor, evidence, self.head.mean)
 
-    def emphasis(self, window: Window) -> Tensor:
+    def sample_weight(self, window: Window) -> Tensor:
         """How much each window counts in a loss that is measured in its own units.
 
         For a mean, it counts in proportion to its size, as in a Poisson regression. Otherwise windows that
         happen to be nearly empty would decide the fit, and the forecasts would add up to too much.
         """
-        if self.blueprint.point != "mean" or self.recipe.scaling != "window":
+        if self.config.point != "mean" or self.member_config.scaling != "window":
             return tf.ones_like(window.unit)
         typical = self.layout.fold(tf.zeros_like(self.layout.unfold(window.scale)) + self.scaler.typical)
         return window.unit * tf.cast(tf.minimum(window.scale / typical, 20), "float32")
@@ -113,7 +113,7 @@ class Member(keras.layers.Layer):
         """What the network sees."""
         window = self._anchored(inputs)
         past = self.past.gated(window.past)
-        if self.recipe.anchor == "fitted":
+        if self.member_config.anchor == "fitted":
             # What the anchor misses is too fine to be seen in a strongly seasonal target.
             changes, _ = self._changes(window.target, window.observed)
             past = join(past, 0.3 * tf.clip_by_value(changes / window.unit, -6, 6))
@@ -123,8 +123,8 @@ class Member(keras.layers.Layer):
         """The window as the anchor and the skip see it, with their forecast."""
         own, columns = self._own(inputs)
         values, known = masked.split_missing(own["history"])
-        if self.recipe.despike:
-            known *= 1 - lone_spikes(values, known, self.blueprint.season)
+        if self.member_config.despike:
+            known *= 1 - lone_spikes(values, known, self.config.season)
         loc, scale = self.scaler.measure(values, known)
         target, known = tf.cast((values - loc) / scale * known, "float32"), tf.cast(known, "float32")
         layout, nothing = self.layout, tf.zeros_like(known[..., :0])
@@ -135,7 +135,7 @@ class Member(keras.layers.Layer):
         static = layout.share(join(nothing[:, 0], *self.static.encode(columns, own)))
         target, known, loc, scale = map(layout.fold, (target, known, loc, scale))
         target, observed = layout.pool(target, known, at_start=True)
-        if self.recipe.scaling == "window":
+        if self.member_config.scaling == "window":
             # Scaling hides how far above zero a series lies, which decides whether its seasons grow with it.
             level = tf.cast(tf.clip_by_value(loc / scale, -1e4, 1e4), "float32")
             static = join(static, tf.asinh(level)[:, 0] / 2)
@@ -152,7 +152,7 @@ class Member(keras.layers.Layer):
 
     def _unit(self, target: Tensor, observed: Tensor) -> Tensor:
         """About how far off the anchor usually is in this window."""
-        if self.recipe.scaling != "window" or self.unaided:
+        if self.member_config.scaling != "window" or self.unaided:
             return tf.ones_like(target[:, :1])
         changes, pairs = self._changes(target, observed)
         # One made-up pair keeps a very short history from looking certain.
@@ -161,7 +161,7 @@ class Member(keras.layers.Layer):
 
     def _changes(self, target: Tensor, observed: Tensor) -> tuple[Tensor, Tensor]:
         """Over one season, with 0 where either end is missing; and whether both are known."""
-        season = 1 if self.recipe.anchor == "last" else self.anchor.seasons[0]
+        season = 1 if self.member_config.anchor == "last" else self.anchor.seasons[0]
         pairs = observed * masked.shift(observed, season)
         return (target - masked.shift(target, season)) * pairs, pairs
 
@@ -170,11 +170,13 @@ class Member(keras.layers.Layer):
         own = {}
         for tensor in self.signature.inputs:
             values = tf.convert_to_tensor(inputs[tensor.name])
-            steps = tensor.sizes(0, self.recipe.context, self.blueprint.horizon)[1:2]
+            steps = tensor.sizes(0, self.member_config.context, self.config.horizon)[1:2]
             own[tensor.name] = masked.part(values, -steps[0]) if steps else values
-        if not self.blueprint.history:
+        if not self.config.history:
             some = next(iter(own.values()))
-            unknown = tf.fill([tf.shape(some)[0], self.recipe.context, self.targets], np.float64(np.nan))
+            unknown = tf.fill(
+                [tf.shape(some)[0], self.member_config.context, self.targets], np.float64(np.nan)
+            )
             own["history"] = unknown
         elif self.targets == 1:
             own["history"] = own["history"][..., None]
@@ -188,7 +190,7 @@ class Member(keras.layers.Layer):
     def stepwise(self, output: Tensor, window: Window) -> tuple[Tensor, Window]:
         return self.layout.spread(output), replace(window, base=self.layout.spread(window.base))
 
-    def outlook(self, inputs: Inputs) -> Outlook:
+    def outlook(self, inputs: Inputs) -> Prediction:
         """The forecast for each step, in real units."""
         window = self.window(inputs)
         point, median, quantiles = (
@@ -197,4 +199,4 @@ class Member(keras.layers.Layer):
         )
         loc, scale = window.loc, window.scale
         real = loc + scale * point, loc + scale * median, loc[..., None] + scale[..., None] * quantiles
-        return Outlook(*map(self.layout.unfold, real))
+        return Prediction(*map(self.layout.unfold, real))

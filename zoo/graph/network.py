@@ -32,7 +32,7 @@ class Spec:
         return min(fitting, key=lambda size: max(size / wanted / 2, wanted / size))
 
 
-class Practice(Protocol):
+class TrainingData(Protocol):
     """The training data, as `Network.prepare` receives it."""
 
     @property
@@ -66,5 +66,5 @@ class Network(WindowLayer):
         """Override to read the output, or to score it, in the model's own way."""
         return usual
 
-    def prepare(self, practice: Practice) -> None:
+    def prepare(self, practice: TrainingData) -> None:
         """Override for work before the training loop: pretraining, fitting, loading weights."""

@@ -5,13 +5,13 @@ import tensorflow as tf
 
 from zoo.graph.window import Tensor
 
-MOST_ROWS = 20_000
+MAX_ROWS = 20_000
 
 
 def known_rows(actual: np.ndarray) -> tuple[np.ndarray, ...]:
     """The index of the known values, thinned by an odd stride so that every step keeps some."""
     index = np.nonzero(np.isfinite(actual))
-    return tuple(axis[:: 1 + len(axis) // MOST_ROWS * 2] for axis in index)
+    return tuple(axis[:: 1 + len(axis) // MAX_ROWS * 2] for axis in index)
 
 
 def regress(design: np.ndarray, wanted: np.ndarray, robust: bool, ridge: float = 1e-3) -> np.ndarray:

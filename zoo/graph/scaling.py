@@ -10,7 +10,7 @@ from zoo.graph.window import Tensor
 from zoo.runtime.config import Scaling
 
 FLAT = 1e-13  # a deviation below this share of the mean is rounding
-WILD = 10  # deviations of the other readings
+OUTLIER_SIGMAS = 10  # deviations of the other readings
 
 
 def lone_spikes(values: Tensor, known: Tensor, season: int) -> Tensor:
@@ -21,7 +21,7 @@ def lone_spikes(values: Tensor, known: Tensor, season: int) -> Tensor:
     count = tf.reduce_sum(known, 1, keepdims=True)
     squares = tf.square(values - masked.mean(values, known)) * known
     # Each reading's share of the squares, set against the share that it would have if it were that wild.
-    share = WILD**2 / (count + WILD**2) * (count - 1) / tf.maximum(count, 1)
+    share = OUTLIER_SIGMAS**2 / (count + OUTLIER_SIGMAS**2) * (count - 1) / tf.maximum(count, 1)
     wild = (squares > share * tf.reduce_sum(squares, 1, keepdims=True)) & (count >= max(24, 2 * season))
     older = np.arange(values.shape[1])[:, None] < values.shape[1] - 2
     return tf.cast(wild, values.dtype) * older.astype(float)

@@ -8,7 +8,7 @@ from zoo.graph import masked, regression
 from zoo.graph.anchor import AnchorLayer
 from zoo.graph.window import Tensor, Window
 
-MOST_LOCAL = 16  # covariates that each window is regressed on
+MAX_LOCAL = 16  # covariates that each window is regressed on
 
 
 class Skip(keras.layers.Layer):
@@ -21,7 +21,7 @@ class Skip(keras.layers.Layer):
 
     def __init__(self, context: int, horizon: int, numeric: int) -> None:
         super().__init__()
-        self.context, self.numeric = context, min(numeric, MOST_LOCAL)
+        self.context, self.numeric = context, min(numeric, MAX_LOCAL)
         self.linear = self.add_weight((context, horizon), "zeros", autocast=False)
         self.local = self.add_weight((), "zeros", autocast=False) if numeric else None
         self.direct = keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros", dtype="float32")

@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 from zoo.graph import masked
 from zoo.graph.heads import QuantileHead
 from zoo.graph.network import Network, Spec
@@ -17,7 +17,7 @@ from zoo.messages import InputError, log
 from zoo.plugin.registry import registry, resolve
 
 
-class Sizes(Declared):
+class Sizes(FrozenModel):
     context: PositiveInt
     horizon: PositiveInt
     season: PositiveInt = 1
@@ -39,7 +39,7 @@ def network(name: str, context: int, horizon: int, **options: Any) -> "Standalon
     model = registry().models[name]
     model.fetch(model.settings.parse(options, "setting"))
     layer = Standalone(name, {"context": context, "horizon": horizon, **sizes}, options)
-    layer.network.prepare(_Rehearsal(layer))
+    layer.network.prepare(_DummyData(layer))
     return layer
 
 
@@ -134,8 +134,8 @@ class Standalone(keras.layers.Layer):
         return super().get_config() | {"model": self.model, "sizes": sizes, "settings": settings}
 
 
-class _Rehearsal:
-    """A `Practice` of generated noise: enough for a network to load its pretrained weights."""
+class _DummyData:
+    """A `TrainingData` of generated noise: enough for a network to load its pretrained weights."""
 
     steps = 0
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 import pluggy
 
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 
 if TYPE_CHECKING:
     from zoo.runtime.signature import Arrays, Signature
@@ -22,7 +22,7 @@ hookimpl = pluggy.HookimplMarker("zoo")
 hookspec = pluggy.HookspecMarker("zoo")
 
 
-class Settings(Declared):
+class Settings(FrozenModel):
     """A model's own typed settings, which users change with `--set`. Give each a default."""
 
 

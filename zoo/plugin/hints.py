@@ -23,9 +23,9 @@ def where_to_get(model: str, unpackaged: str) -> str:
     from zoo.runtime import folder
 
     for place in folder.RUNS, Path():
-        for record in place.glob(f"[!.]*/{folder.RECORD}"):
+        for record in place.glob(f"[!.]*/{folder.MANIFEST}"):
             with contextlib.suppress(InputError, OSError):
-                for member in folder.read_record(record.parent)[0].blueprint.members:
+                for member in folder.read_manifest(record.parent)[0].config.members:
                     if member.model == model and member.package != unpackaged:
                         package = shlex.quote(member.package)
                         return f" The run {record.parent} had it from a plugin: pip install {package}"

@@ -35,7 +35,7 @@ class Failure:
 
 
 @dataclass
-class Shelf(Generic[Item]):
+class Namespace(Generic[Item]):
     """Everything of one kind, by name, with the packages that claim each name."""
 
     kind: str
@@ -68,8 +68,8 @@ class Shelf(Generic[Item]):
 class Registry:
     def __init__(self) -> None:
         self.failures: list[Failure] = []
-        self.models = Shelf[Model]("model", self.failures)
-        self.exporters = Shelf[Exporter]("export format", self.failures)
+        self.models = Namespace[Model]("model", self.failures)
+        self.exporters = Namespace[Exporter]("export format", self.failures)
 
     def discover(self, disabled: set[str]) -> None:
         for point in entry_points(group="zoo"):
@@ -112,7 +112,7 @@ class Registry:
         for item in items:
             self.shelf_for(item).claims.setdefault(item.name, {})[package] = item
 
-    def shelf_for(self, item: object) -> Shelf[Any]:
+    def shelf_for(self, item: object) -> Namespace[Any]:
         if not isinstance(item, Model | Exporter):
             raise TypeError(f"expected a zoo.Model or a zoo.Exporter, not {item!r}")
         return self.models if isinstance(item, Model) else self.exporters

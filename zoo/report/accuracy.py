@@ -19,7 +19,7 @@ from zoo.report.page import Section, Table, cell
 from zoo.report.scorecard import Scorecard
 
 STEPS_SHOWN = 120  # of held-out windows, laid end to end, unless that is fewer than three windows
-MOST_RULES = 12
+MAX_RULES = 12
 
 
 def headline(card: Scorecard) -> dict[str, object]:
@@ -79,7 +79,7 @@ def against_actual(card: Scorecard, series: int, target: int, title: str) -> Cha
         bands = [
             Band(interval_name(card.levels), steps, placed(quantiles[..., 0]), placed(quantiles[..., -1]))
         ]
-    marked = origins if len(origins) <= MOST_RULES else origins[:1]
+    marked = origins if len(origins) <= MAX_RULES else origins[:1]
     rules = [origin - 0.5 for origin in marked if origin > first]
     return Chart(title, lines, bands, rules, time_ticks(panel, series, steps, origins[0]))
 

@@ -10,9 +10,9 @@ from zoo.data.panel import Panel
 
 INK, GREY, BLUE, RED = "#1f2937", "#8b95a5", "#2563eb", "#dc2626"
 PALETTE = (BLUE, "#ea8a0c", "#0d9488", "#9333ea", "#db2777", "#65a30d")
-LONGEST_NAME = 48
-MOST_CHARTS = 6  # of series, in one picture
-MOST_POINTS = 1_000  # that can be told apart along a chart
+MAX_NAME_LENGTH = 48
+MAX_CHARTS = 6  # of series, in one picture
+MAX_POINTS = 1_000  # that can be told apart along a chart
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Chart:
 
 def shortened(name: object) -> str:
     text = "".join(mark if mark.isprintable() else " " for mark in as_label(name))
-    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+    return text if len(text) <= MAX_NAME_LENGTH else text[: MAX_NAME_LENGTH - 1] + "…"
 
 
 def series_name(panel: Panel, series: int, target: int) -> str:
@@ -81,7 +81,7 @@ def evenly(count: int, most: int) -> np.ndarray:
 
 def outline(label: str, values: np.ndarray) -> Line:
     """A whole series. A long one is drawn by the extremes of each stretch, so that no spike is lost."""
-    size = -(-len(values) // MOST_POINTS)
+    size = -(-len(values) // MAX_POINTS)
     stretches = np.pad(values, (0, -len(values) % size), constant_values=np.nan).reshape(-1, size)
     extremes = [np.nan_to_num(sign * stretches, nan=-np.inf).argmax(1) for sign in (1, -1)]
     steps = np.unique(np.arange(len(stretches)) * size + extremes)

@@ -7,7 +7,7 @@ import numpy as np
 from zoo.messages import InputError
 from zoo.report.chart import (
     INK,
-    MOST_CHARTS,
+    MAX_CHARTS,
     Band,
     Chart,
     Line,
@@ -23,10 +23,10 @@ from zoo.runtime.predictor import Forecast
 def draw_forecast(forecast: Forecast, path: str | Path) -> None:
     """Of many series, draws some that are spread evenly through the table."""
     if not len(forecast.series):
-        raise InputError("There is nothing to draw: the forecast has no rows. Check --start and --end.")
+        raise InputError("There is nothing to draw: the forecast has no rows. EvalRecord --start and --end.")
     series, targets = np.unique(forecast.series), len(forecast.panel.schema.targets)
     count = len(series) * targets
-    charts = [_chart(forecast, series[at // targets], at % targets) for at in evenly(count, MOST_CHARTS)]
+    charts = [_chart(forecast, series[at // targets], at % targets) for at in evenly(count, MAX_CHARTS)]
     title = f"Forecast, {forecast.panel.schema.grid}"
     draw_charts(charts, path, title + (f": {len(charts)} of {count:,} series" if count > len(charts) else ""))
 

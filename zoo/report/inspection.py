@@ -12,16 +12,16 @@ from zoo.report.image import draw_charts
 
 def draw_inspection(panel: Panel, outliers: np.ndarray, path: Path) -> None:
     """`outliers` are rows of the panel, the furthest first. Only the first target is drawn."""
-    charts = [_chart(panel, series, outliers) for series in chart.evenly(len(panel), chart.MOST_CHARTS)]
+    charts = [_chart(panel, series, outliers) for series in chart.evenly(len(panel), chart.MAX_CHARTS)]
     draw_charts(charts, path, f"{chart.shortened(panel.schema.targets[0])}, {panel.schema.grid}")
 
 
 def _chart(panel: Panel, series: int, outliers: np.ndarray) -> Chart:
     first, stop = panel.offsets[series : series + 2]
     values = panel.target[first:stop, 0]
-    odd = outliers[(first <= outliers) & (outliers < stop)][: chart.MOST_POINTS] - first
+    odd = outliers[(first <= outliers) & (outliers < stop)][: chart.MAX_POINTS] - first
     missing = np.flatnonzero(np.isnan(values))
-    missing = missing[chart.evenly(len(missing), chart.MOST_POINTS)]
+    missing = missing[chart.evenly(len(missing), chart.MAX_POINTS)]
     floor = np.full(len(missing), np.nan_to_num(np.fmin.reduce(values)))
     lines = [
         chart.outline("value", values),

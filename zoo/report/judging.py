@@ -11,7 +11,7 @@ from zoo.report.image import figure_at
 from zoo.report.page import Alert, Section, Table, render
 from zoo.report.scorecard import Scorecard
 
-MOST_BARS = 30
+MAX_BARS = 30
 
 
 def backtest_report(card: Scorecard, notes: Sequence[str]) -> bytes:
@@ -50,7 +50,7 @@ def comparison_report(
 
 
 def draw_importances(inputs: list[dict[str, Any]], title: str, path: str | Path) -> None:
-    rows = inputs[:MOST_BARS][::-1]
+    rows = inputs[:MAX_BARS][::-1]
     with figure_at(path, title, 1.4 + 0.32 * len(rows)) as figure:
         axes = figure.subplots()
         axes.barh(

@@ -17,7 +17,7 @@ from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import Forecast, Predictor
 
 STEPS = 2_000_000  # of history and horizon, in one shard
-FEWEST_SPREAD = 32  # shards for a cluster
+MIN_SPREAD = 32  # shards for a cluster
 
 
 def forecast_jobs(
@@ -28,7 +28,7 @@ def forecast_jobs(
     windowed = continues(signature)
     kept = sizes - np.maximum(0, panel.lengths - signature.context) * (windowed and options.origin is None)
     horizon = steps_ahead(signature, panel, options)
-    count = max(-(-int(kept.sum() + horizon * len(panel)) // STEPS), FEWEST_SPREAD if model else 1)
+    count = max(-(-int(kept.sum() + horizon * len(panel)) // STEPS), MIN_SPREAD if model else 1)
     if count == 1:
         yield partial(predictor.forecast, panel, options, future)
         return

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from zoo.data.cases import Label
 from zoo.data.schema import Covariate, Schema
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 from zoo.runtime.anomalies.judging import scorer_signature
 from zoo.runtime.anomalies.tail import Alarm
 from zoo.runtime.signature import Signature, Tensor
@@ -18,14 +18,14 @@ Cycle = Literal["day", "week", "year"]
 RESERVED = ("history", "time", "value", "forecast", "quantiles", "score", "anomaly", "label", "probabilities")
 
 
-class Holidays(Declared):
+class Holidays(FrozenModel):
     country: str
     days: tuple[int, ...]
     """Counted from 1970."""
     last_year: int
 
 
-class Recipe(Declared):
+class MemberConfig(FrozenModel):
     """One network, and what the core puts around it."""
 
     model: str
@@ -41,7 +41,7 @@ class Recipe(Declared):
     """About how many patches a window is cut into, unless the settings give their size."""
 
 
-class Blueprint(Declared):
+class ModelConfig(FrozenModel):
     table: Schema
     horizon: int
     seasons: tuple[int, ...]
@@ -61,7 +61,7 @@ class Blueprint(Declared):
     categories: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     gappy: tuple[str, ...] = ()
     """The numeric covariates that had missing values in training."""
-    members: tuple[Recipe, ...] = ()
+    members: tuple[MemberConfig, ...] = ()
     label: Label | None = None
     """Makes it a classifier or a regressor, whose networks have a horizon of one."""
     alarm: Alarm | None = None

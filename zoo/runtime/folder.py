@@ -11,10 +11,10 @@ from typing import Any
 
 from zoo.atomic import drafting, publish, publish_over
 from zoo.messages import InputError, listed
-from zoo.runtime.manifest import FORMAT, Record
+from zoo.runtime.manifest import FORMAT, RunManifest
 
 RUNS = Path("runs")
-RECORD, ONNX, WEIGHTS, WINDOW, REPORT = (
+MANIFEST, ONNX, WEIGHTS, WINDOW, REPORT = (
     "run.json",
     "model.onnx",
     "weights.safetensors",
@@ -59,38 +59,40 @@ class Files(Mapping[str, bytes]):
         return len(self.checksums)
 
 
-def open_run(folder: Path) -> tuple[Record, Files]:
-    record, checksums = read_record(folder)
-    return record, Files(folder.resolve(), checksums)
+def open_run(folder: Path) -> tuple[RunManifest, Files]:
+    manifest, checksums = read_manifest(folder)
+    return manifest, Files(folder.resolve(), checksums)
 
 
-def read_record(folder: Path) -> tuple[Record, dict[str, int]]:
+def read_manifest(folder: Path) -> tuple[RunManifest, dict[str, int]]:
     """With the checksum of each file."""
     try:
-        stored = json.loads(_inside(folder, RECORD).read_bytes())
+        stored = json.loads(_inside(folder, MANIFEST).read_bytes())
         if stored["format"] > FORMAT:
             raise InputError(
                 f"The run {folder} has format {stored['format']}, and this zoo reads up to {FORMAT}. "
                 "Upgrade series-zoo."
             )
         checksums = dict(stored.pop("checksums"))
-        if checksums[RECORD] != _checksum(stored):
-            raise _damaged(folder, f"{RECORD} has been edited")
+        if checksums[MANIFEST] != _checksum(stored):
+            raise _damaged(folder, f"{MANIFEST} has been edited")
         if WEIGHTS not in checksums:
-            raise _damaged(folder, f"{RECORD} lists no {WEIGHTS}")
-        return Record.model_validate(stored), checksums
+            raise _damaged(folder, f"{MANIFEST} lists no {WEIGHTS}")
+        return RunManifest.model_validate(stored), checksums
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise _damaged(folder, f"{RECORD} has been cut short or changed") from None
+        raise _damaged(folder, f"{MANIFEST} has been cut short or changed") from None
 
 
-def save_run(folder: Path, record: Record, files: Mapping[str, bytes], overwrite: bool = False) -> None:
+def save_run(
+    folder: Path, manifest: RunManifest, files: Mapping[str, bytes], overwrite: bool = False
+) -> None:
     check_free(folder, overwrite)
     place = folder.resolve() if folder.is_symlink() else folder  # a link keeps pointing at the run
     try:
         with drafting(place) as draft:
-            _write(draft, record, files)
+            _write(draft, manifest, files)
             check_free(folder, overwrite)
             if overwrite and is_run(place):
                 publish_over(draft, place.resolve())
@@ -101,20 +103,22 @@ def save_run(folder: Path, record: Record, files: Mapping[str, bytes], overwrite
             place.rmdir()  # a name that was reserved and never filled
 
 
-def _write(folder: Path, record: Record, files: Mapping[str, bytes]) -> None:
+def _write(folder: Path, manifest: RunManifest, files: Mapping[str, bytes]) -> None:
     folder.mkdir()
-    stored = record.model_dump(mode="json") | {"format": FORMAT}  # an older run is saved as today's
-    checksums = {RECORD: _checksum(stored)}
+    stored = manifest.model_dump(mode="json", by_alias=True) | {
+        "format": FORMAT
+    }  # an older run is saved as today's
+    checksums = {MANIFEST: _checksum(stored)}
     for name, content in files.items():
         (folder / name).write_bytes(content)
         checksums[name] = zlib.crc32(content)
-    (folder / RECORD).write_text(json.dumps(stored | {"checksums": checksums}, indent=1), "utf-8")
+    (folder / MANIFEST).write_text(json.dumps(stored | {"checksums": checksums}, indent=1), "utf-8")
 
 
 def is_run(folder: Path) -> bool:
     """Whole or damaged. Other programs write a `run.json` too."""
-    record = folder / RECORD
-    return record.is_file() and ((folder / WEIGHTS).is_file() or b'"blueprint"' in record.read_bytes())
+    manifest = folder / MANIFEST
+    return manifest.is_file() and ((folder / WEIGHTS).is_file() or b'"blueprint"' in manifest.read_bytes())
 
 
 def refuse_inside_run(path: Path) -> None:
@@ -128,7 +132,7 @@ def check_free(folder: Path, overwrite: bool) -> None:
         raise InputError(f"A run needs a folder of its own, which {folder} cannot be. Choose another --out.")
     refuse_inside_run(folder)
     names = {path.name for path in folder.iterdir()} if folder.exists() else set()
-    if foreign := names - {RECORD, *FILES} if is_run(folder) else names:
+    if foreign := names - {MANIFEST, *FILES} if is_run(folder) else names:
         raise InputError(
             f"{folder} holds files that are no part of a run: {listed(sorted(foreign))}. "
             "Choose another --out."
@@ -156,13 +160,13 @@ def find_run(given: str | Path | None = None) -> Path:
     """A run by its folder or its name under `runs/`; by default the latest there or in the current folder."""
     if given is not None:
         for folder in Path(given), RUNS / given:
-            if (folder / RECORD).is_file():
+            if (folder / MANIFEST).is_file():
                 return folder
         raise InputError(
-            f"There is no run at {given}: a run is a folder with a {RECORD}, made by `zoo train`."
+            f"There is no run at {given}: a run is a folder with a {MANIFEST}, made by `zoo train`."
         )
     records = [
-        path for place in (RUNS, Path()) for path in place.glob(f"[!.]*/{RECORD}") if is_run(path.parent)
+        path for place in (RUNS, Path()) for path in place.glob(f"[!.]*/{MANIFEST}") if is_run(path.parent)
     ]
     if not records:
         raise InputError("There is no run here yet. Make one with `zoo train`, or name one with --run.")

@@ -12,17 +12,17 @@ from zoo.messages import InputError, listed
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.signature import Signature
 
-MOST_HORIZONS = 1_000
+MAX_HORIZONS = 1_000
 
 
 @dataclass(frozen=True)
-class Coverage:
+class ForecastPlan:
     panel: Panel
     windows: Windows
     wanted: np.ndarray  # [windows, steps] bool
 
 
-def cover(signature: Signature, panel: Panel, options: ForecastOptions, future: Any) -> Coverage:
+def plan_forecast(signature: Signature, panel: Panel, options: ForecastOptions, future: Any) -> ForecastPlan:
     horizon = steps_ahead(signature, panel, options)
     if options.origin is not None:
         panel = at_origin(panel, options.origin)
@@ -45,7 +45,7 @@ def steps_ahead(signature: Signature, panel: Panel, options: ForecastOptions) ->
     if options.horizon or options.end is None or not continues(signature) or _against_feeding_back(signature):
         return options.horizon or signature.horizon
     steps = int(steps_until(panel, options.end, options.origin).min())
-    if steps > (most := MOST_HORIZONS * signature.horizon):
+    if steps > (most := MAX_HORIZONS * signature.horizon):
         raise InputError(
             f"--end is {options.end}, {steps:,} steps ahead. The horizon can be {most:,} at most."
         )
@@ -72,7 +72,7 @@ def with_recent_history(panel: Panel, context: int) -> Panel:
 
 def _continuing(
     signature: Signature, panel: Panel, horizon: int, options: ForecastOptions, future: Any
-) -> Coverage:
+) -> ForecastPlan:
     _check_horizon(signature, horizon)
     if future is not None:
         # The graph reads whole horizons, however few of their steps are wanted.
@@ -85,7 +85,7 @@ def _continuing(
         advice = f"The run goes no further, because {reason}" if reason else "A longer --horizon goes further"
         note = f"The {horizon:,} steps forecast for {listed(panel.ids[short])} stop before --end. {advice}."
         panel = replace(panel, notes=(*panel.notes, note))
-    return Coverage(
+    return ForecastPlan(
         panel, Windows(np.arange(len(panel)), panel.lengths), np.ones((len(panel), horizon), bool)
     )
 
@@ -107,8 +107,8 @@ def _without_discontinued(panel: Panel) -> Panel:
 
 def _check_horizon(signature: Signature, asked: int) -> None:
     trained = signature.horizon
-    if asked > MOST_HORIZONS * trained:
-        raise InputError(f"The horizon can be {MOST_HORIZONS * trained:,} steps at most, not {asked:,}.")
+    if asked > MAX_HORIZONS * trained:
+        raise InputError(f"The horizon can be {MAX_HORIZONS * trained:,} steps at most, not {asked:,}.")
     if asked > trained and (reason := _against_feeding_back(signature)):
         raise InputError(
             f"This run forecasts {trained} steps, and cannot feed them back in because {reason}. "
@@ -122,7 +122,7 @@ def _against_feeding_back(signature: Signature) -> str | None:
     return "it forecasts running totals" if signature.cumulative else None
 
 
-def _simulating(signature: Signature, panel: Panel, options: ForecastOptions) -> Coverage:
+def _simulating(signature: Signature, panel: Panel, options: ForecastOptions) -> ForecastPlan:
     """Windows that tile each episode; or the rows after the last known target; or else all the rows."""
     sizes, horizon = panel.sizes, signature.horizon
     if signature.episodes:
@@ -141,10 +141,10 @@ def _simulating(signature: Signature, panel: Panel, options: ForecastOptions) ->
     for name in (covariate.name for covariate in panel.schema.having("future") if not covariate.categorical):
         if np.isnan(windows.gather(panel, panel.covariates[name], 0, horizon, stop)).all():
             raise InputError(f"The forecast follows from {name}, but that is empty in every row to forecast.")
-    return Coverage(panel, windows, wanted)
+    return ForecastPlan(panel, windows, wanted)
 
 
-def _within(found: Coverage, options: ForecastOptions) -> Coverage:
+def _within(found: ForecastPlan, options: ForecastOptions) -> ForecastPlan:
     panel, series = found.panel, found.windows.series[:, None]
     steps = found.windows.steps(0, found.wanted.shape[1])
     wanted = found.wanted & between(panel, series, steps, options.start, options.end)

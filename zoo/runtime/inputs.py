@@ -16,7 +16,7 @@ def codes(tensor: Tensor, strings: np.ndarray) -> np.ndarray:
     return np.array([known.get(string, 0) for string in strings.ravel()], np.int64).reshape(strings.shape)
 
 
-class Feeder:
+class InputBuilder:
     """Gives categories as strings, as an export takes them, or `coded`, as training does."""
 
     def __init__(self, signature: Signature, panel: Panel, coded: bool = False) -> None:
@@ -78,5 +78,5 @@ def run_windows(
     signature: Signature, engine: Engine, panel: Panel, windows: Windows, horizon: int | None = None
 ) -> Arrays:
     """The graph's outputs for each window. What is known ahead is fed for `horizon` steps."""
-    feed = Feeder(signature, panel)
+    feed = InputBuilder(signature, panel)
     return joined([engine(feed(batch, horizon)) for batch in windows.batches(batch_size(signature))])

@@ -2,17 +2,19 @@
 
 from typing import Any
 
-from zoo.declared import Declared
+from pydantic import AliasChoices, Field
+
+from zoo.declared import FrozenModel
 from zoo.runtime.anomalies.tail import Tail
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 
 FORMAT = 2
-"""Format 1 lacks `Recipe.tokens` and `Alarm.memory`, whose defaults are what it was trained with."""
+"""Format 1 lacks `MemberConfig.tokens` and `Alarm.memory`, whose defaults are what it was trained with."""
 
 Scores = dict[str, float | None]
 
 
-class Check(Declared):
+class EvalRecord(FrozenModel):
     """The losses at one point of training."""
 
     step: int
@@ -20,7 +22,7 @@ class Check(Declared):
     validation: float
 
 
-class Summary(Declared):
+class Summary(FrozenModel):
     """How training went."""
 
     series: int
@@ -31,12 +33,12 @@ class Summary(Declared):
     calibrated: bool = False
     validation: dict[str, Scores] = {}  # noqa: RUF012
     """The model's errors on the held-out windows, then each baseline's."""
-    checks: list[Check] = []  # noqa: RUF012
+    checks: list[EvalRecord] = []  # noqa: RUF012
     tail: Tail = Tail()
     """How large the held-out errors were, in the deviations that the intervals stand for."""
 
 
-class Record(Declared):
+class RunManifest(FrozenModel):
     format: int = FORMAT
     created: str
     versions: dict[str, str]
@@ -45,5 +47,7 @@ class Record(Declared):
     demo: bool = False
     notes: tuple[str, ...] = ()
     options: dict[str, Any]
-    blueprint: Blueprint
+    config: ModelConfig = Field(
+        validation_alias=AliasChoices("blueprint", "config"), serialization_alias="blueprint"
+    )
     summary: Summary

@@ -6,19 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.cases import read_cases_as
 from zoo.data.options import FileOptions
 from zoo.data.output import target_column, to_table
 from zoo.data.panel import Panel
 from zoo.data.reading import read_as
 from zoo.data.windows import Windows
 from zoo.messages import InputError, listed, log
-from zoo.runtime.anomalies.flagging import flag
-from zoo.runtime.forecast_plan import cover
+from zoo.runtime.forecast_plan import plan_forecast
 from zoo.runtime.inputs import codes, joined, run_windows
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.signature import Arrays, Engine, Signature
-from zoo.tasks.classify.predict import Labelling, label_cases
 
 DEFAULTS = ForecastOptions()
 
@@ -60,14 +57,6 @@ class Predictor:
     def __init__(self, signature: Signature, engine: Engine) -> None:
         self.signature, self.engine = signature, engine
 
-    def answer(self, source: Any, options: ForecastOptions = DEFAULTS, future: Any = None) -> Any:
-        """The table that answers a user's table, whatever the task."""
-        if self.signature.label:
-            return self.label(source, options).table(like=source)
-        if self.signature.alarm:
-            return flag(self.signature, self.engine, self.read(source, options)).table(like=source)
-        return self.forecast(self.read(source, options), options, future).table(like=source)
-
     def read(self, source: Any, options: FileOptions = DEFAULTS) -> Panel:
         panel = read_as(source, self.signature.table, options, need_target=self.signature.reads_history)
         for note in panel.notes:
@@ -78,15 +67,9 @@ class Predictor:
     def admit(self, panel: Panel) -> None:
         """Sees each table once it is read. The server refuses one that is too large."""
 
-    def label(self, source: Any, options: FileOptions = DEFAULTS) -> Labelling:
-        assert self.signature.label
-        cases = read_cases_as(source, self.signature.table, self.signature.label, options)
-        self.admit(cases.panel)
-        return label_cases(self.signature, self.engine, cases)
-
     def forecast(self, panel: Panel, options: ForecastOptions = DEFAULTS, future: Any = None) -> Forecast:
         self.signature.require("forecast")
-        covered = cover(self.signature, panel, options, future)
+        covered = plan_forecast(self.signature, panel, options, future)
         for note in covered.panel.notes[len(panel.notes) :]:
             log.info(note)
         panel, windows, wanted = covered.panel, covered.windows, covered.wanted

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo.data.cases import Label
 from zoo.data.schema import Schema
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 from zoo.messages import InputError
 from zoo.runtime.anomalies.tail import Alarm
 
@@ -20,7 +20,7 @@ Task = Literal["forecast", "detect", "classify", "regress"]
 METADATA_KEY = "zoo.signature"
 
 
-class Tensor(Declared):
+class Tensor(FrozenModel):
     name: str
     dtype: Literal["float64", "int64", "bool", "string"]
     shape: tuple[int | Literal["batch", "n", "n+horizon"], ...]
@@ -34,7 +34,7 @@ class Tensor(Declared):
         return tuple(free[axis] if isinstance(axis, str) else axis for axis in self.shape)
 
 
-class Signature(Declared):
+class Signature(FrozenModel):
     task: Task = "forecast"
     model: str
     inputs: tuple[Tensor, ...]

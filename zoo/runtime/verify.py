@@ -10,7 +10,7 @@ from zoo.runtime.signature import Arrays, Engine, Signature
 
 TOLERANCE = 1e-3
 """The gap allowed, as a share of the largest value in its row. Networks compute in float32."""
-LONGEST_EXAMPLE = 24
+MAX_EXAMPLE_LENGTH = 24
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,12 @@ def _array(values: list[Any], dtype: str) -> np.ndarray:
 def reference_cases(signature: Signature, model: Engine) -> list[Case]:
     """Histories that are short, exact and too long, whole and with gaps. The first is the worked example."""
     context = max(signature.context, 1)
-    sizes = [(1, min(context, LONGEST_EXAMPLE), 0.0), (2, context, 0.0), (4, context + 7, 0.2), (3, 1, 0.3)]
+    sizes = [
+        (1, min(context, MAX_EXAMPLE_LENGTH), 0.0),
+        (2, context, 0.0),
+        (4, context + 7, 0.2),
+        (3, 1, 0.3),
+    ]
     cases = []
     for seed, (batch, n, missing) in enumerate(sizes):
         request = signature.sample(batch, n, missing=missing, seed=seed)

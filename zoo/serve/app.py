@@ -26,7 +26,7 @@ from zoo.serve.protocols.tensors import json_response
 from zoo.serve.service import Service
 
 POLL_SECONDS = 0.5
-LONGEST_ERROR = 2000
+MAX_ERROR_LENGTH = 2000
 PAGE = {"/": "index.html", "/page.js": "page.js", "/chart.js": "chart.js", "/page.css": "page.css"}
 PROBES = ("/health", "/ready", "/v2/health/live", "/v2/health/ready")
 POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -129,5 +129,5 @@ def _refusal(error: Exception) -> Response:
         # The message is left out, since it may quote the request.
         log.error("".join(traceback.format_tb(error.__traceback__)) + type(error).__name__)
         error = HTTPException(500, "The server failed. Its log says where.")
-    body = json.dumps({"error": error.detail[:LONGEST_ERROR]})
+    body = json.dumps({"error": error.detail[:MAX_ERROR_LENGTH]})
     return Response(body, error.status_code, error.headers, "application/json")

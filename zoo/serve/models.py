@@ -139,14 +139,14 @@ def _scan(path: Path) -> list[Found]:
 
 
 def _found(path: Path, number: int | None) -> Found | None:
-    files = [file for file in (path, path / folder.RECORD, path / folder.ONNX) if file.is_file()]
+    files = [file for file in (path, path / folder.MANIFEST, path / folder.ONNX) if file.is_file()]
     stats = [file.stat() for file in files]
     stamp = tuple(part for stat in stats for part in (stat.st_ino, stat.st_size, stat.st_ctime_ns))
     return Found(path, stamp, number) if files else None
 
 
 def _graph(path: Path) -> bytes:
-    if not (path / folder.RECORD).is_file():
+    if not (path / folder.MANIFEST).is_file():
         return (path if path.is_file() else path / folder.ONNX).read_bytes()
     _, files = folder.open_run(path)
     if folder.ONNX not in files:

@@ -4,10 +4,10 @@ import ipaddress
 
 from pydantic import Field, model_validator
 
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 
 
-class ServeOptions(Declared):
+class ServeOptions(FrozenModel):
     host: str = "127.0.0.1"
     """The address to listen on. Any but the loopback needs a token, or --allow-anonymous."""
     port: int = Field(8000, ge=0, le=65_535)

@@ -15,21 +15,21 @@ MARGIN = 0.015
 Weights = list[np.ndarray]
 
 
-class Keeper:
-    """Judges the mean of the recent weights, which does about as well as if the learning rate had decayed.
+class EarlyStopping:
+    """Early stopping with weight averaging: validates the mean of recent weights, and keeps the best.
 
-    Training is undone altogether unless it improves on the starting weights by the share `doubt`. No weights
-    from before the step `earliest` are gone back to.
+    Training is undone altogether unless it improves on the starting weights by the share `min_delta`.
+    Weights from before `start_from_step` are never restored.
     """
 
     def __init__(
-        self, layer: keras.layers.Layer, judge: Callable[[], float], doubt: float, earliest: int
+        self, layer: keras.layers.Layer, validate: Callable[[], float], min_delta: float, start_from_step: int
     ) -> None:
-        self.layer, self.earliest = layer, earliest
-        self.judge = lambda: float(team().agreed(judge()))
+        self.layer, self.start_from_step = layer, start_from_step
+        self.validate = lambda: float(team().broadcast(validate()))
         self.start: Weights = layer.get_weights()
-        self.lowest = math.inf if earliest else self.judge()
-        self.to_beat = self.lowest * (1 - doubt)
+        self.lowest = math.inf if start_from_step else self.validate()
+        self.to_beat = self.lowest * (1 - min_delta)
         self.step, self.weights, self.error = 0, self.start, math.inf
         self.mean: Weights = []
         self.snapshots = self.worse = 0
@@ -44,9 +44,9 @@ class Keeper:
         self.snapshot()
         current = self.layer.get_weights()
         self.layer.set_weights(self.mean)
-        error = self.judge()
+        error = self.validate()
         self.layer.set_weights(current)
-        if step >= self.earliest:
+        if step >= self.start_from_step:
             self.lowest = min(self.lowest, error)
         if error <= self.lowest * (1 + MARGIN):
             self.step, self.weights, self.error, self.worse = step, self.mean, error, 0
@@ -56,7 +56,7 @@ class Keeper:
         return error
 
     @property
-    def exhausted(self) -> bool:
+    def should_stop(self) -> bool:
         return self.worse >= PATIENCE
 
     def restore(self) -> int:

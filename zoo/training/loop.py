@@ -13,10 +13,10 @@ from zoo.distributed.strategy import team
 from zoo.messages import InputError
 from zoo.runtime.signature import Arrays
 from zoo.training import checkpoint
-from zoo.training.early_stopping import Keeper
+from zoo.training.early_stopping import EarlyStopping
 from zoo.training.options import TrainingOptions
 from zoo.training.progress import progress_bar
-from zoo.training.state import Outcome, Standing
+from zoo.training.state import History, TrainState
 from zoo.training.step import Loss, Step
 
 WARM_UP = 0.05
@@ -31,44 +31,46 @@ class Stage:
     deadline: float = math.inf
     rates: tuple[float, float] = (1, 0)  # shares of the peak rate, after warming up and at the end
     progress: tuple[float, float] = (0, 1)  # what the loss is told of how far training has come
-    doubt: float = 0  # the share by which held-out error must fall for the stage to count
-    earliest: int = 0  # the first step at which a rise in held-out error is taken for overfitting
+    min_delta: float = 0  # the share by which held-out error must fall for the stage to count
+    start_from_step: int = 0  # the first step at which a rise in held-out error is taken for overfitting
 
 
 class Loop:
     def __init__(self, layer: keras.layers.Layer, loss: Loss, options: TrainingOptions) -> None:
         self.layer, self.options, self.team = layer, options, team()
-        self.team.align(layer)
+        self.team.broadcast_weights(layer)
         self.step = Step(layer, loss, options)
 
     def run(
         self,
         stage: Stage,
         draw: Callable[[], Arrays],
-        judge: Callable[[], float] | None = None,
+        validate: Callable[[], float] | None = None,
         random: np.random.Generator | None = None,
-    ) -> Outcome:
-        """Train; with a `judge` of held-out error, stop when it worsens and keep the best weights.
+    ) -> History:
+        """Train; with a `validate` of held-out error, stop when it worsens and keep the best weights.
 
         A checkpoint holds `random`, so that a resumed stage draws the batches that it would have drawn.
         """
-        keeper = Keeper(self.layer, judge, stage.doubt, stage.earliest) if judge else None
-        stopper = keeper if self.options.early_stop else None
-        now = Standing([*self.layer.variables, *self.step.optimizer.variables], keeper, random)
+        early_stopping = (
+            EarlyStopping(self.layer, validate, stage.min_delta, stage.start_from_step) if validate else None
+        )
+        stopper = early_stopping if self.options.early_stop else None
+        now = TrainState([*self.layer.variables, *self.step.optimizer.variables], early_stopping, random)
         name = f"{stage.name} {self.options.without_time_limit()}"
         with checkpoint.following(name, now) as tick, progress_bar(stage.name) as show:
-            outcome, clock = now.outcome, self._clock(stage.deadline, now.done)
+            history, clock = now.history, self._clock(stage.deadline, now.done)
             if not stage.steps or next(clock) >= 1:
                 now.done = 1
-            while now.done < 1 and not (stopper and stopper.exhausted):
-                loss = self._advance(stage, draw(), now.done, outcome.steps)
-                outcome.steps += 1
-                now.done = max(outcome.steps / stage.steps, next(clock))
+            while now.done < 1 and not (stopper and stopper.should_stop):
+                loss = self._advance(stage, draw(), now.done, history.steps)
+                history.steps += 1
+                now.done = max(history.steps / stage.steps, next(clock))
                 now.review(loss)
                 show(now.done)
                 tick()
-            outcome.kept = stopper.restore() if stopper else outcome.steps
-        return outcome
+            history.kept = stopper.restore() if stopper else history.steps
+        return history
 
     def _clock(self, deadline: float, done: float) -> Iterator[float]:
         """How far time alone has moved a stage on from `done`: before it begins, and after each step."""
@@ -77,7 +79,7 @@ class Loop:
             if calls <= 1:
                 started = now  # the first step compiles
             spent = done + (1 - done) * (now - started) / (deadline - started) if now < deadline else 1
-            yield float(self.team.agreed(spent)) if deadline < math.inf else 0
+            yield float(self.team.broadcast(spent)) if deadline < math.inf else 0
 
     def _advance(self, stage: Stage, batch: Arrays, done: float, step: int) -> float:
         warm = min(1, (done + 1 / stage.steps) / WARM_UP)

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from zoo.data.options import DataOptions
-from zoo.declared import Declared, Texts
+from zoo.declared import FrozenModel, Texts
 from zoo.messages import InputError
 from zoo.runtime.config import Anchor, Scaling
 
 PEAK_RATE = 3e-3  # for a model that names no learning rate of its own
-MOST_STEPS_IN_A_WINDOW = 50_000
-Steps = Annotated[int, Field(ge=1, le=MOST_STEPS_IN_A_WINDOW)]
+MAX_STEPS_IN_A_WINDOW = 50_000
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS_IN_A_WINDOW)]
 
 
 def _levels(given: Any) -> Any:
@@ -47,14 +47,14 @@ def _name(item: Any) -> str:
     )
 
 
-class ProblemOptions(Declared):
+class ProblemOptions(FrozenModel):
     task: Literal["forecast", "classify", "regress"] = "forecast"
     """Forecast each series, or give each one class or one number."""
     label: str | None = None
     """The column that holds each series' class or number."""
     horizon: Steps | None = None
     """Steps to forecast. Default: one that suits the frequency."""
-    context: Annotated[int, Field(ge=0, le=MOST_STEPS_IN_A_WINDOW)] | None = None
+    context: Annotated[int, Field(ge=0, le=MAX_STEPS_IN_A_WINDOW)] | None = None
     """Steps of history that the model sees. With 0, the target follows from the known inputs alone."""
     season: Steps | None = None
     """Steps in the main cycle. Default: from the frequency, or found in the data."""
@@ -87,7 +87,7 @@ class ProblemOptions(Declared):
         return tuple(sorted(set(levels)))
 
 
-class TrainingOptions(Declared):
+class TrainingOptions(FrozenModel):
     model: str = "auto"
     """A name from `zoo models`, or auto to try several and combine the best."""
     set: Annotated[dict[str, Any], BeforeValidator(_settings)] = {}  # noqa: RUF012
@@ -153,7 +153,7 @@ class TrainOptions(TrainingOptions, ProblemOptions, DataOptions):
         )
 
 
-class ClusterOptions(Declared):
+class ClusterOptions(FrozenModel):
     cluster: str | None = None
     """Spread the work with Ray: local, or a cluster's address."""
 

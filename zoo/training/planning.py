@@ -1,4 +1,4 @@
-"""From a panel and a user's options to a blueprint. Every default follows from the data."""
+"""From a panel and a user's options to a config. Every default follows from the data."""
 
 from typing import Literal
 
@@ -9,13 +9,13 @@ from zoo.data.panel import Panel
 from zoo.data.seasons import find_seasons
 from zoo.messages import InputError, listed, log
 from zoo.plugin.registry import THIS_PROGRAM, registry
-from zoo.runtime.config import Blueprint, Recipe
+from zoo.runtime.config import MemberConfig, ModelConfig
 from zoo.training.dates import cycles_for, holidays_for
 from zoo.training.options import TrainOptions
 
 AUTO = "auto"
 INTERMITTENT = 0.3  # the share of zeros from which medians would add up to far less than the total
-LONGEST_DEFAULT_CONTEXT = 1_024
+MAX_DEFAULT_CONTEXT = 1_024
 LIKELIHOODS = ("student-t", "negative-binomial")
 AIMS: dict[str, Literal["median", "mean"]] = {
     **dict.fromkeys(("mse", "meansquarederror", "poisson"), "mean"),
@@ -34,8 +34,8 @@ def with_model_defaults(options: TrainOptions) -> TrainOptions:
     return options.over(model.defaults)
 
 
-def require_plugins(blueprint: Blueprint) -> None:
-    for member in blueprint.members:
+def require_plugins(config: ModelConfig) -> None:
+    for member in config.members:
         if member.model not in registry().models.claims:
             remedy = (
                 "register it again" if member.package == THIS_PROGRAM else f"pip install {member.package}"
@@ -43,8 +43,8 @@ def require_plugins(blueprint: Blueprint) -> None:
             raise InputError(f"This needs the model {member.model!r}, which is not installed: {remedy}.")
 
 
-def plan(panel: Panel, options: TrainOptions) -> Blueprint:
-    """A blueprint with no members yet."""
+def plan(panel: Panel, options: TrainOptions) -> ModelConfig:
+    """A config with no members yet."""
     history = options.context != 0 and not (options.episodes and options.context is None)
     if not history:
         _check_simulation(panel, options)
@@ -68,7 +68,7 @@ def plan(panel: Panel, options: TrainOptions) -> Blueprint:
         raise InputError(
             f"The negative-binomial loss is for counts, but the target goes down to {lowest.min():g}."
         )
-    return Blueprint(
+    return ModelConfig(
         table=panel.schema,
         horizon=_horizon(panel, options, seasons[0]),
         seasons=seasons,
@@ -87,14 +87,14 @@ def plan(panel: Panel, options: TrainOptions) -> Blueprint:
     )
 
 
-def recipe(panel: Panel, blueprint: Blueprint, options: TrainOptions) -> Recipe:
+def member_config(panel: Panel, config: ModelConfig, options: TrainOptions) -> MemberConfig:
     models = registry().models
     model = models[options.model]
-    if not blueprint.history:
+    if not config.history:
         options = options.over({"scaling": "global", "anchor": "none"})
-    context = options.context or default_context(panel, blueprint, model.context)
-    context = -(-context // blueprint.block) * blueprint.block
-    return Recipe(
+    context = options.context or default_context(panel, config, model.context)
+    context = -(-context // config.block) * config.block
+    return MemberConfig(
         model=model.name,
         package=models.package(model.name),
         settings=model.settings.parse(options.set, "setting").model_dump(mode="json"),
@@ -104,20 +104,20 @@ def recipe(panel: Panel, blueprint: Blueprint, options: TrainOptions) -> Recipe:
         anchor=options.anchor,
         skip=options.skip,
         # Where the mean is wanted, rare large values are the signal.
-        despike=options.despike and options.task == "forecast" and blueprint.point == "median",
-        tokens=_tokens(blueprint, context) if options.task == "forecast" else 10,
+        despike=options.despike and options.task == "forecast" and config.point == "median",
+        tokens=_tokens(config, context) if options.task == "forecast" else 10,
     )
 
 
-def default_context(panel: Panel, blueprint: Blueprint, wanted: int | None = None) -> int:
+def default_context(panel: Panel, config: ModelConfig, wanted: int | None = None) -> int:
     """Several horizons and seasons, but not much more than the series have."""
-    if blueprint.episodes:
+    if config.episodes:
         return 1
-    horizon, season = blueprint.horizon, blueprint.season
+    horizon, season = config.horizon, config.season
     # A long context leaves short series few whole windows, and lets an old trend set their scale.
     least, most = max(3 * horizon, 4 * season, 12), max(4 * horizon, 7 * season, 64)
-    usual = max(int(np.clip(np.median(panel.lengths) / 4, least, most)), 2 * blueprint.seasons[-1])
-    wanted = wanted or min(usual, max(LONGEST_DEFAULT_CONTEXT * blueprint.block, horizon, 2 * season))
+    usual = max(int(np.clip(np.median(panel.lengths) / 4, least, most)), 2 * config.seasons[-1])
+    wanted = wanted or min(usual, max(MAX_DEFAULT_CONTEXT * config.block, horizon, 2 * season))
     context = max(2, min(wanted, int(np.quantile(panel.lengths, 0.9))))
     return -(-context // season) * season
 
@@ -130,16 +130,14 @@ def note_unused(panel: Panel, options: TrainOptions) -> None:
         )
 
 
-def affordable_windows(panel: Panel, blueprint: Blueprint, options: TrainOptions) -> int | None:
+def affordable_windows(panel: Panel, config: ModelConfig, options: TrainOptions) -> int | None:
     """How many windows a model is validated on, if it has declared itself slow."""
     values = registry().models[options.model].validation_values
     if not values:
         return None
     table = panel.schema
-    columns = (
-        len(table.targets) + len(table.having("past") + table.having("future")) + len(blueprint.features)
-    )
-    steps = (recipe(panel, blueprint, options).context + blueprint.horizon) // blueprint.block
+    columns = len(table.targets) + len(table.having("past") + table.having("future")) + len(config.features)
+    steps = (member_config(panel, config, options).context + config.horizon) // config.block
     return max(12, values // (steps * columns))
 
 
@@ -147,11 +145,9 @@ def default_steps(panel: Panel) -> int:
     return int(np.clip(2.2 * np.sqrt(panel.lengths.sum() * panel.target.shape[1]), 150, 2_500))
 
 
-def _tokens(blueprint: Blueprint, context: int) -> int:
+def _tokens(config: ModelConfig, context: int) -> int:
     """Fewer are quicker, and as accurate while each spans no more than a horizon and holds no covariate."""
-    return (
-        7 if context + blueprint.horizon <= 7 * blueprint.horizon and not blueprint.table.covariates else 10
-    )
+    return 7 if context + config.horizon <= 7 * config.horizon and not config.table.covariates else 10
 
 
 def _horizon(panel: Panel, options: TrainOptions, season: int) -> int:
@@ -181,12 +177,10 @@ def _seasons(panel: Panel, options: TrainOptions) -> tuple[int, ...]:
     if options.episodes:
         return (options.season or 1,)
     natural, typical = panel.schema.grid.seasons, np.median(panel.lengths)
-    found = natural if natural and natural[0] <= LONGEST_DEFAULT_CONTEXT * 2 else find_seasons(panel)
+    found = natural if natural and natural[0] <= MAX_DEFAULT_CONTEXT * 2 else find_seasons(panel)
     main = options.season or next((season for season in found if season < typical), 1)
     longer = [
-        s
-        for s in found
-        if s > main > 1 and s % main == 0 and 2 * s <= min(LONGEST_DEFAULT_CONTEXT, typical / 2)
+        s for s in found if s > main > 1 and s % main == 0 and 2 * s <= min(MAX_DEFAULT_CONTEXT, typical / 2)
     ]
     return (main, *longer[:1])
 

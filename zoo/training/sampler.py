@@ -3,22 +3,22 @@
 import numpy as np
 
 from zoo.data.windows import Windows
-from zoo.runtime.inputs import Feeder
+from zoo.runtime.inputs import InputBuilder
 from zoo.runtime.signature import Arrays
 
-FORGET = 0.08  # how often a category is hidden, so that the slot for unknown ones is trained
+CATEGORY_DROPOUT = 0.08  # how often a category is hidden, so that the slot for unknown ones is trained
 RECENCY = 1.5  # above 1, the newer part of a series is drawn more often
 
 
-def evidence(readings: float, horizon: int) -> float:
+def effective_sample_size(readings: float, horizon: int) -> float:
     """About how many independent errors so many readings hold: those of one horizon are much alike."""
     return readings / horizon**0.7
 
 
-class Batches:
+class WindowSampler:
     """Draws from the series about evenly. No target is used from a series' step `until` on."""
 
-    def __init__(self, feed: Feeder, until: np.ndarray, seed: int) -> None:
+    def __init__(self, feed: InputBuilder, until: np.ndarray, seed: int) -> None:
         self.feed, self.until, self.random = feed, until, np.random.default_rng(seed)
         signature = feed.signature
         self.recency = RECENCY if signature.reads_history else 1
@@ -39,13 +39,13 @@ class Batches:
     def __call__(self, count: int, rows: slice = slice(None)) -> Arrays:
         """The graph's inputs, and under `forecast` what each step's value turned out to be.
 
-        Workers with one seed draw the same windows, and each reads only its own `rows` of them.
+        MultiWorker with one seed draw the same windows, and each reads only its own `rows` of them.
         """
         series = np.searchsorted(self.cumulative, self.random.random(count) * self.cumulative[-1], "right")
         age = (self.random.random(count) ** self.recency * self.counts[series]).astype(int)
         windows = Windows(series, self.first[series] + self.counts[series] - 1 - age)[rows]
         batch, panel = self.feed(windows), self.feed.panel
         for name in self.feed.categories:
-            batch[name][self.random.random(count)[rows] < FORGET] = 0
+            batch[name][self.random.random(count)[rows] < CATEGORY_DROPOUT] = 0
         actual = windows.gather(panel, panel.target, 0, self.feed.signature.horizon, self.until)
         return batch | {"forecast": actual}

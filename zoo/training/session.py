@@ -98,12 +98,12 @@ class Session(ExitStack):
     def _join_team(self, saved: bytes, checksum: int) -> bytes:
         """Returns the chief's checkpoint, so that workers need share no disk."""
         import zoo.graph  # noqa: F401  loads TensorFlow quietly
-        from zoo.distributed.strategy import sharing, team
+        from zoo.distributed.strategy import team, use_strategy
 
-        self.enter_context(sharing(self.running.strategy))
-        if team().agreed(checksum) != checksum:
+        self.enter_context(use_strategy(self.running.strategy))
+        if team().broadcast(checksum) != checksum:
             raise InputError("This worker's data, options or version of zoo differ from the chief's.")
-        return team().agreed_bytes(saved)
+        return team().broadcast_bytes(saved)
 
     def _end(self, stop: type[BaseException] | None) -> None:
         if not self.chief:

@@ -45,7 +45,7 @@ class Step:
     def _take(self, batch: dict[str, Tensor], progress: Tensor, rate: Tensor) -> Tensor:
         moved: list[bool] = []
 
-        def slope(part: dict[str, Tensor]) -> Tensor:
+        def gradient_fn(part: dict[str, Tensor]) -> Tensor:
             with tf.GradientTape() as tape:
                 loss = self.loss(part, progress)
             gradients = tape.gradient(loss, self.variables)
@@ -59,7 +59,7 @@ class Step:
             return [(tf.cast(tf.reshape(part, to.shape), to.dtype), to) for part, to, used in parts if used]
 
         with mixed_precision(self.layer) if self.options.mixed_precision else nullcontext():
-            loss, gradient = tf.split(self.team.mean(slope, batch), [1, -1])
+            loss, gradient = tf.split(self.team.mean(gradient_fn, batch), [1, -1])
         if self.peak:
             self.optimizer.learning_rate = rate
         if self.vector is not None:

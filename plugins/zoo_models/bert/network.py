@@ -3,7 +3,7 @@ from dataclasses import replace
 import keras
 from keras import layers, ops
 
-from zoo.graph import Network, Practice, Spec, Tensor, Window, blocks, masked
+from zoo.graph import Network, Spec, Tensor, TrainingData, Window, blocks, masked
 from zoo_models.bert import Settings
 
 
@@ -36,7 +36,7 @@ class BERT(Network):
     def call(self, window: Window, training: bool = False) -> Tensor:
         return self.readout(masked.part(self.encode(window), self.tokens.counts[0]))
 
-    def prepare(self, practice: Practice) -> None:
+    def prepare(self, practice: TrainingData) -> None:
         if self.settings.pretrain:
             practice.minimise(self.restoring_error, self.settings.pretrain)
 

@@ -14,7 +14,7 @@ REPOSITORY, REVISION = "amazon/chronos-2", "915ec4364a8c2ad819c5cbfaf17fb0929439
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 
 PATCH = 16
-LONGEST_CONTEXT, LONGEST_HORIZON = 8_192, 1_024
+MAX_CONTEXT, MAX_HORIZON = 8_192, 1_024
 LEVELS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
 ROTARY_BASE, EPSILON = 10_000, 1e-6
 
@@ -51,7 +51,7 @@ FIXED = {
     "input_patch_size": PATCH,
     "input_patch_stride": PATCH,
     "output_patch_size": PATCH,
-    "time_encoding_scale": LONGEST_CONTEXT,
+    "time_encoding_scale": MAX_CONTEXT,
     "quantiles": list(LEVELS),
     "use_arcsinh": True,
     "use_reg_token": True,

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 import tensorflow as tf
 
-from zoo.graph import Head, Outlook, Tensor, Window
+from zoo.graph import Head, Prediction, Tensor, Window
 from zoo_models.chronos.checkpoint import LEVELS
 
 OWN = np.eye(len(LEVELS))
@@ -25,9 +25,9 @@ class Levels(Head):
     def value(self, output: Tensor, base: Tensor, window: Window) -> Tensor:
         return self.outlook(output, window).point
 
-    def outlook(self, output: Tensor, window: Window) -> Outlook:
+    def outlook(self, output: Tensor, window: Window) -> Prediction:
         answers = tf.tensordot(output, self.shares, 1)
-        return Outlook(answers[..., 0], answers[..., 1], answers[..., 2:])
+        return Prediction(answers[..., 0], answers[..., 1], answers[..., 2:])
 
 
 def _quantile(level: float) -> np.ndarray:

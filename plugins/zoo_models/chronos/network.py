@@ -4,13 +4,13 @@ import numpy as np
 import tensorflow as tf
 from safetensors import safe_open
 
-from zoo.graph import Head, Network, Practice, QuantileHead, Spec, Tensor, Window, masked
+from zoo.graph import Head, Network, QuantileHead, Spec, Tensor, TrainingData, Window, masked
 from zoo.messages import InputError
 from zoo_models.chronos import checkpoint
 from zoo_models.chronos.checkpoint import (
     LEVELS,
-    LONGEST_CONTEXT,
-    LONGEST_HORIZON,
+    MAX_CONTEXT,
+    MAX_HORIZON,
     PATCH,
     Settings,
 )
@@ -29,12 +29,12 @@ class Chronos(Network):
 
     def __init__(self, settings: Settings, spec: Spec) -> None:
         super().__init__(settings, spec)
-        if spec.horizon > LONGEST_HORIZON:
+        if spec.horizon > MAX_HORIZON:
             raise InputError(
-                f"'chronos' forecasts at most {LONGEST_HORIZON:,} steps at once, not {spec.horizon:,}. "
+                f"'chronos' forecasts at most {MAX_HORIZON:,} steps at once, not {spec.horizon:,}. "
                 "Train with a shorter --horizon; `zoo forecast --horizon` can then go further."
             )
-        self.context, self.variates = min(spec.context, LONGEST_CONTEXT), spec.targets + spec.columns
+        self.context, self.variates = min(spec.context, MAX_CONTEXT), spec.targets + spec.columns
         self.behind, self.ahead = -(-self.context // PATCH), -(-spec.horizon // PATCH)  # in patches
         self.embed = Embedding(3 * PATCH, settings.hidden, settings.width)
         self.separator = self.add_weight((settings.width,), "zeros")
@@ -71,7 +71,7 @@ class Chronos(Network):
     def _tokens(self, values: Tensor, known: Tensor) -> tuple[Tensor, Layout]:
         """The history's patches, a separator, and the horizon's patches."""
         width, ahead = self.settings.width, self.ahead
-        clock = np.arange(-self.behind * PATCH, ahead * PATCH, dtype="float32") / LONGEST_CONTEXT
+        clock = np.arange(-self.behind * PATCH, ahead * PATCH, dtype="float32") / MAX_CONTEXT
         patches = tf.concat([tf.zeros_like(values) + clock.reshape(-1, PATCH), values, known], -1)
         filled = tf.reduce_max(known[:, :, : self.behind], -1)
         visible = tf.pad(filled, [[0, 0], [0, 0], [0, 1 + ahead]], constant_values=1)
@@ -83,7 +83,7 @@ class Chronos(Network):
         x = tf.concat([x[:, :-ahead], tf.zeros_like(x[:, :1]) + self.separator, x[:, -ahead:]], 1)
         return tf.reshape(x, [-1, width]), Layout(visible, self.behind + 1 + ahead, self.settings)
 
-    def prepare(self, practice: Practice) -> None:
+    def prepare(self, practice: TrainingData) -> None:
         if not np.any(practice.windows(256).observed):
             raise InputError(
                 "'chronos' forecasts from the target's history, and this run has none to show it."

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.graph import Practice, Spec, Tensor, Window, masked
+from zoo.graph import Spec, Tensor, TrainingData, Window, masked
 from zoo.graph.ridge import RidgeNetwork
 from zoo.graph.window import join
 from zoo_models.gaps import bridged
@@ -91,7 +91,7 @@ class MiniRocket(RidgeNetwork):
         static = tf.tile(window.static, [1, COUNT])
         return join(*(layer(view, begun) for layer, view, begun in self._paired(window)), static)
 
-    def prepare(self, practice: Practice) -> None:
+    def prepare(self, practice: TrainingData) -> None:
         done = 0
         for layer, view, begun in self._paired(practice.windows(COUNT)):
             some = np.random.permutation(COUNT)[:16]

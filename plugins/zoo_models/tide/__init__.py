@@ -8,7 +8,7 @@ class Settings(zoo.Settings):
     layers: Depth = 1
     """Residual blocks in the encoder, and again in the decoder."""
     decoded: Size = 8
-    """Channels that the decoder gives each step."""
+    """CovariateEncoder that the decoder gives each step."""
     temporal: Size = 32
     """Hidden units of the temporal decoder."""
     normalise: bool = False

@@ -17,7 +17,7 @@ from zoo.data.ingest.assembly import history_lengths, known_lengths
 from zoo.data.panel import Panel
 from zoo.messages import InputError
 
-MOST_NOTES = 6
+MAX_NOTES = 6
 RELEASE_EVERY = 0.1  # seconds
 
 
@@ -113,5 +113,5 @@ def _refuse_unequal_ends(panel: Panel, starts: list[np.ndarray], sizes: list[np.
 
 
 def _first_notes(notes: list[str]) -> tuple[str, ...]:
-    more = [f"The later shards gave {len(notes) - MOST_NOTES:,} more notes."] * (len(notes) > MOST_NOTES)
-    return (*notes[:MOST_NOTES], *more)
+    more = [f"The later shards gave {len(notes) - MAX_NOTES:,} more notes."] * (len(notes) > MAX_NOTES)
+    return (*notes[:MAX_NOTES], *more)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from zoo.data.timeline.zones import DAY, HOUR, MINUTE, SECOND, to_instants, to_wall
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 
 MONTH = 31 * DAY
 _UNITS = (("w", "week", 7 * DAY), ("d", "day", DAY), ("h", "hour", HOUR), ("min", "minute", MINUTE))
@@ -21,7 +21,7 @@ _NAMES = {
 }
 
 
-class Grid(Declared):
+class Grid(FrozenModel):
     """Every time has an int64 *position*, and a step always adds `stride` to it.
 
     A position is the integer itself, or microseconds since 1970 in a calendar bent to make steps equal:

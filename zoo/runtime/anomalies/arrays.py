@@ -8,7 +8,7 @@ Array = Any
 
 
 class Operations:
-    """In NumPy. `zoo.graph.scorer` replaces the first group, from which the methods follow."""
+    """In NumPy. `zoo.tasks.detect.graph` replaces the first group, from which the methods follow."""
 
     where: Any = staticmethod(np.where)
     minimum: Any = staticmethod(np.minimum)

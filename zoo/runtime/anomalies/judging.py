@@ -23,7 +23,7 @@ SPIKE, SHIFT, JOLT = 4.0, 4.5, 3.0  # in standard deviations
 CAUTION = 1.3  # widens the plain guess, whose deviation comes from one window and is not calibrated
 CALM = 2.0  # the score from which a step, though not flagged, keeps an event open
 AWAY, FAR, STEEP = 2.75, 4.2, 20  # a drift is not calm from the first; from the second its score climbs
-FEWEST_KNOWN = 8
+MIN_KNOWN = 8
 NEAR_STEPS = 4  # of a horizon, whose errors are like those one step ahead
 
 
@@ -112,7 +112,7 @@ class Judge:
         surprise = in_units(abs(values[:, -1:] - point), width, point)
         cautious = xp.minimum(surprise, in_units(distance[:, -1:], CAUTION * spread, point))
         surprise = xp.where(self._disturbed(miss[:, :-1], known[:, :-1], shifts) > 0, cautious, surprise)
-        judged = known[:, -1:] * xp.number(xp.total(known) > FEWEST_KNOWN)
+        judged = known[:, -1:] * xp.number(xp.total(known) > MIN_KNOWN)
         score = xp.maximum(surprise, drifting)
         outputs = {"score": score * judged, "surprise": surprise * judged, "forecast": point}
         return {name: part[:, 0, 0] if self._single else part[:, 0] for name, part in outputs.items()}

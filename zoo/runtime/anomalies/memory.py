@@ -8,7 +8,7 @@ from zoo.runtime.anomalies.tail import normal_size
 CYCLES = 3  # earlier seasons that a step is compared with
 RECENT = 5  # steps whose median is the level
 OCCASION, OCCASIONS, JOLTS_SPAN = 25, 6, 1_000  # a jolt is usual if 6 of the last 40 occasions had one
-FEWEST_LEVELS = 30
+MIN_LEVELS = 30
 MEDIAN_NOISE = 0.55  # the deviation of a median of five, over that of one value
 ABRUPT = 0.5  # the share of a departure from which an abrupt shift accounts for it
 
@@ -68,7 +68,7 @@ class Memory:
         usual = xp.maximum(xp.mean(off * off, counted) ** 0.5, MEDIAN_NOISE * self.noise)
         # A point that is back in place is not judged by those before it.
         departure = xp.minimum(abs(levels[:, -1:] - centre), abs(values[:, -1:] - centre))
-        enough = xp.number(xp.total(counted) >= max(FEWEST_LEVELS, self.cycle // RECENT))
+        enough = xp.number(xp.total(counted) >= max(MIN_LEVELS, self.cycle // RECENT))
         unexplained = xp.number(shift < ABRUPT * departure)
         return in_units(departure, usual, self.values[:, -1:]) * sound[:, -1:] * enough * unexplained
 

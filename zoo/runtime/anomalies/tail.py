@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from zoo.declared import Declared
+from zoo.declared import FrozenModel
 
 FEWEST = 50  # scores below which there is no fit
 BULK = 0.3  # the share of the scores, from the largest down, that the curve is fitted to
-USUAL_WEIGHT = 0.01  # even normal noise gives a slightly heavy tail, since its deviation is estimated
+DEFAULT_WEIGHT = 0.01  # even normal noise gives a slightly heavy tail, since its deviation is estimated
 DOUBT = 2  # squared standard errors at which a departure from the usual weight is half believed
 COUNTABLE = 8  # scores above a threshold at which counting them is as good as the curve
 
@@ -19,7 +19,7 @@ def normal_size(share: np.ndarray | float) -> np.ndarray:
     return -np.vectorize(NormalDist().inv_cdf, otypes=[float])(np.asarray(share) / 2)
 
 
-class Tail(Declared):
+class Tail(FrozenModel):
     """Where a normal value would have the size `g`, a score has the size `scale * g * exp(weight * g**1.5)`.
 
     A thousand scores say little about the one-in-a-thousand score by counting, but much through a curve. This
@@ -60,9 +60,9 @@ class Tail(Declared):
         spread = np.linalg.inv(design.T @ precision @ design)
         weight = (spread @ design.T @ precision @ logs)[1]
         # A departure from the usual weight is believed only as far as it exceeds its own error.
-        departure = (weight - USUAL_WEIGHT) ** 2
+        departure = (weight - DEFAULT_WEIGHT) ** 2
         belief = departure / (departure + DOUBT * spread[1, 1])
-        weight = float(np.clip(USUAL_WEIGHT + belief * (weight - USUAL_WEIGHT), -0.06, 0.4))
+        weight = float(np.clip(DEFAULT_WEIGHT + belief * (weight - DEFAULT_WEIGHT), -0.06, 0.4))
         level = precision.sum(0) @ (logs - weight * bend) / precision.sum()
         return cls(scale=float(np.exp(np.clip(level, -20, 20))), weight=weight, count=len(scores))
 
@@ -83,7 +83,7 @@ class Tail(Declared):
         return float(trust * counted + (1 - trust) * self._curve(rate))
 
 
-class Alarm(Declared):
+class Alarm(FrozenModel):
     """When a scorer calls a point an anomaly."""
 
     rate: float

@@ -28,6 +28,7 @@ from zoo.serve.models import Model, Version
 from zoo.serve.options import ServeOptions
 from zoo.serve.protocols.tensors import check_sizes, json_response, parse_json
 from zoo.serve.service import service_of
+from zoo.tasks import task_named
 
 COMMANDS = {"forecast": "forecast", "detect": "detect", "classify": "classify", "regress": "classify"}
 """For each task, the command that answers it, which is also the end of its URL."""
@@ -179,7 +180,7 @@ def _reply(
     _notes.set(notes)
     predictor = LimitedPredictor(version, limits, options)
     try:
-        table = predictor.answer(sent.data, options, sent.future)
+        table = task_named(predictor.signature.task).answer(predictor, sent.data, options, sent.future)
         if as_csv:
             return _csv(table, {"Zoo-Notes": json.dumps([note[:200] for note in notes[:5]])})
         reply = {"model": version.name, "version": version.number, "rows": _json(table), "notes": notes}

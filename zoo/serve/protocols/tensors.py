@@ -13,7 +13,7 @@ from zoo.messages import InputError, listed
 from zoo.runtime.signature import Arrays, Signature, Tensor
 from zoo.serve.options import ServeOptions
 
-MOST_REPLY_VALUES = 5_000_000
+MAX_REPLY_VALUES = 5_000_000
 ACCEPTED: dict[str, tuple[set[type], str]] = {
     "float64": ({float, int}, "numbers, with NaN for a missing one"),
     "int64": ({int}, "whole numbers"),
@@ -98,9 +98,9 @@ def check_sizes(signature: Signature, batch: int, n: int, limits: ServeOptions, 
     values = rounds * sum(
         math.prod(tensor.sizes(batch, n, signature.horizon)) for tensor in signature.outputs
     )
-    if values > MOST_REPLY_VALUES:
+    if values > MAX_REPLY_VALUES:
         raise InputError(
-            f"The reply would hold {values:,} values, and the limit is {MOST_REPLY_VALUES:,}. Split it."
+            f"The reply would hold {values:,} values, and the limit is {MAX_REPLY_VALUES:,}. Split it."
         )
 
 

@@ -5,20 +5,20 @@ import math
 import numpy as np
 
 from zoo.data.cases import Cases
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 from zoo.tasks.classify import temperature_scaling
-from zoo.tasks.classify.predict import Labelling
+from zoo.tasks.classify.predict import ClassificationResult
 
 FOLDS = 3
 MANY = 600  # cases from which a single fold is enough to validate on
-MOST_HELD_OUT = 1_500
+MAX_HELD_OUT = 1_500
 
 
-class Course:
+class StratifiedFolds:
     """What a model should answer, and the folds that it is validated on."""
 
-    def __init__(self, cases: Cases, blueprint: Blueprint, seed: int) -> None:
-        self.cases, self.blueprint = cases, blueprint
+    def __init__(self, cases: Cases, config: ModelConfig, seed: int) -> None:
+        self.cases, self.config = cases, config
         truth, count = cases.truth, len(cases.panel)
         if classes := len(cases.label.classes):
             self.centre, self.unit, self.wanted = 0, 1, np.eye(classes, dtype="float32")[truth]
@@ -30,16 +30,18 @@ class Course:
         if count < MANY:
             self.folds = [self.everything[fold::FOLDS] for fold in range(FOLDS)]
         else:
-            self.folds = [self.everything[:: max(5, math.ceil(count / MOST_HELD_OUT))]]
+            self.folds = [self.everything[:: max(5, math.ceil(count / MAX_HELD_OUT))]]
         self.held_out = np.concatenate(self.folds)
 
-    def answers(self, evidence: np.ndarray, factor: float, offset: np.ndarray) -> Labelling:
+    def answers(self, logits: np.ndarray, factor: float, offset: np.ndarray) -> ClassificationResult:
         """What a graph would answer for the held-out cases."""
-        total, cases = factor * evidence + offset, self.cases
+        total, cases = factor * logits + offset, self.cases
         held_out = Cases(cases.panel.take(self.held_out), cases.label, cases.labels[self.held_out])
         numbers = self.centre + self.unit * total[:, 0]
-        return Labelling(held_out, temperature_scaling.softmax(total) if cases.label.classes else numbers)
+        return ClassificationResult(
+            held_out, temperature_scaling.softmax(total) if cases.label.classes else numbers
+        )
 
-    def pool(self, evidence: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, Labelling]:
-        factors, offset = temperature_scaling.pool(evidence, self.wanted[self.held_out], self.wanted.mean(0))
-        return factors, offset, self.answers(np.tensordot(factors, evidence, 1), 1, offset)
+    def pool(self, logits: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, ClassificationResult]:
+        factors, offset = temperature_scaling.pool(logits, self.wanted[self.held_out], self.wanted.mean(0))
+        return factors, offset, self.answers(np.tensordot(factors, logits, 1), 1, offset)

@@ -1,13 +1,13 @@
-"""From labelled cases and a user's options to a blueprint, and the models to train."""
+"""From labelled cases and a user's options to a config, and the models to train."""
 
 import numpy as np
 
 from zoo.data.cases import Cases
 from zoo.messages import InputError
 from zoo.plugin.registry import registry
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 from zoo.training import planning
-from zoo.training.options import MOST_STEPS_IN_A_WINDOW, TrainOptions
+from zoo.training.options import MAX_STEPS_IN_A_WINDOW, TrainOptions
 
 FORECASTING_ONLY = (
     *("horizon", "quantiles", "point", "cumulative", "episodes", "calendar", "holidays"),
@@ -24,7 +24,7 @@ FIXED = {
 }
 
 
-def entrants(options: TrainOptions) -> list[TrainOptions]:
+def candidates(options: TrainOptions) -> list[TrainOptions]:
     """The options of each model to train. `auto` takes those made for this task, or else its first choice."""
     for name in FORECASTING_ONLY:
         if name in options.model_fields_set:
@@ -49,18 +49,18 @@ def _prepared(options: TrainOptions) -> TrainOptions:
     return planning.with_model_defaults(options).replace(**FIXED, scaling=scaling)
 
 
-def plan(cases: Cases, options: TrainOptions) -> tuple[Blueprint, int]:
-    """A blueprint with no members yet, and the context: the longest series, unless that is an outlier."""
+def plan(cases: Cases, options: TrainOptions) -> tuple[ModelConfig, int]:
+    """A config with no members yet, and the context: the longest series, unless that is an outlier."""
     sizes = cases.panel.sizes
     if sizes.max() < 2:
         raise InputError(
-            "Every series has one step. Check --id, which should be the same throughout a series."
+            "Every series has one step. EvalRecord --id, which should be the same throughout a series."
         )
     context = options.context or int(min(sizes.max(), max(2, 2 * np.quantile(sizes, 0.9))))
-    if context > MOST_STEPS_IN_A_WINDOW:
+    if context > MAX_STEPS_IN_A_WINDOW:
         raise InputError(
-            f"The series have up to {sizes.max():,} steps, and the limit is {MOST_STEPS_IN_A_WINDOW:,}. "
+            f"The series have up to {sizes.max():,} steps, and the limit is {MAX_STEPS_IN_A_WINDOW:,}. "
             "Give a --context to read only the end of each, or a longer step with --freq and --aggregate."
         )
-    blueprint = planning.plan(cases.panel, options.replace(season=options.season or 1))
-    return blueprint.replace(label=cases.label, seasons=blueprint.seasons[:1]), context
+    config = planning.plan(cases.panel, options.replace(season=options.season or 1))
+    return config.replace(label=cases.label, seasons=config.seasons[:1]), context

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from zoo import metrics
-from zoo.data.cases import Cases
+from zoo.data.cases import Cases, read_cases_as
+from zoo.data.options import FileOptions
 from zoo.data.output import series_table
 from zoo.messages import listed, log
 from zoo.runtime.inputs import run_windows
 from zoo.runtime.manifest import Scores
+from zoo.runtime.predictor import Predictor
 from zoo.runtime.signature import Engine, Signature
 
 HEADINGS = {
@@ -24,7 +26,7 @@ HEADINGS = {
 
 
 @dataclass(frozen=True)
-class Labelling:
+class ClassificationResult:
     """What was predicted for some cases."""
 
     cases: Cases
@@ -69,7 +71,16 @@ class Labelling:
         return {name: metrics.figure(value) for name, value in found.items()}
 
 
-def label_cases(signature: Signature, engine: Engine, cases: Cases) -> Labelling:
+def classify(predictor: Predictor, source: Any, options: FileOptions) -> ClassificationResult:
+    """Read a user's table as the run's own was read, and label each series in it."""
+    signature = predictor.signature
+    assert signature.label
+    cases = read_cases_as(source, signature.table, signature.label, options)
+    predictor.admit(cases.panel)
+    return label_cases(signature, predictor.engine, cases)
+
+
+def label_cases(signature: Signature, engine: Engine, cases: Cases) -> ClassificationResult:
     assert signature.label
     for note in *cases.panel.notes, *cases.cut(signature.context):
         log.info(note)
@@ -81,4 +92,4 @@ def label_cases(signature: Signature, engine: Engine, cases: Cases) -> Labelling
             "To add a class, train again with series of it."
         )
     outputs = run_windows(signature, engine, cases.panel, cases.windows)
-    return Labelling(cases, outputs.get("probabilities", outputs["label"]))
+    return ClassificationResult(cases, outputs.get("probabilities", outputs["label"]))

@@ -6,16 +6,16 @@ from zoo import metrics
 from zoo.report.chart import GREY, Chart, Line, shortened
 from zoo.report.page import Section, Table
 from zoo.report.svg import round_ticks
-from zoo.runtime.manifest import Record
-from zoo.tasks.classify.predict import HEADINGS, Labelling
+from zoo.runtime.manifest import RunManifest
+from zoo.tasks.classify.predict import HEADINGS, ClassificationResult
 from zoo.tasks.forecast.report import run_page
 
-MOST_CLASSES_SHOWN = 30
+MAX_CLASSES_SHOWN = 30
 
 
-def labelling_report(record: Record, answers: Labelling) -> bytes:
+def labelling_report(manifest: RunManifest, answers: ClassificationResult) -> bytes:
     """`answers` are for the held-out cases."""
-    validation = record.summary.validation
+    validation = manifest.summary.validation
     facts: dict[str, object] = {HEADINGS[name]: value for name, value in answers.scores().items()}
     text = (
         f"Each of these {len(answers.predicted):,} series was predicted by a model that had not seen it. "
@@ -26,13 +26,13 @@ def labelling_report(record: Record, answers: Labelling) -> bytes:
         [_confusion(answers), _reliability(answers)] if answers.cases.label.classes else [_scatter(answers)]
     )
     return run_page(
-        record, record.blueprint.signature(), facts, [Section("Accuracy", [text, table]), *details]
+        manifest, manifest.config.signature(), facts, [Section("Accuracy", [text, table]), *details]
     )
 
 
-def _confusion(answers: Labelling) -> Section:
+def _confusion(answers: ClassificationResult) -> Section:
     counts = answers.confusion()[:-1]
-    shown = np.sort(np.argsort(-counts.sum(1), kind="stable")[:MOST_CLASSES_SHOWN])
+    shown = np.sort(np.argsort(-counts.sum(1), kind="stable")[:MAX_CLASSES_SHOWN])
     names = [shortened(answers.cases.label.classes[index]) for index in shown]
     shares = np.nan_to_num(metrics.ratio(counts, counts.sum(1, keepdims=True)))[np.ix_(shown, shown)]
     rows = [[name, *row] for name, row in zip(names, counts[np.ix_(shown, shown)].tolist(), strict=True)]
@@ -43,7 +43,7 @@ def _confusion(answers: Labelling) -> Section:
     return Section("Confusion matrix", [text, Table(["true class", *names], rows, shades)])
 
 
-def _reliability(answers: Labelling) -> Section:
+def _reliability(answers: ClassificationResult) -> Section:
     stated, right = answers.predicted.max(1), answers.predicted.argmax(1) == answers.cases.truth
     groups = np.array_split(np.argsort(stated), np.clip(len(stated) // 15, 1, 8))
     rows = [[len(group), float(stated[group].mean()), float(right[group].mean())] for group in groups]
@@ -51,7 +51,7 @@ def _reliability(answers: Labelling) -> Section:
     return Section("Calibration", [text, Table(["series", "stated probability", "share right"], rows)])
 
 
-def _scatter(answers: Labelling) -> Section:
+def _scatter(answers: ClassificationResult) -> Section:
     truth = answers.cases.truth
     ends = np.array([truth.min(), truth.max()])
     lines = [

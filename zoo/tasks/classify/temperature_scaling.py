@@ -2,18 +2,18 @@
 
 import numpy as np
 
-LEAST_SHARE = 0.1  # a model that earns less is not worth its size and time
+MIN_SHARE = 0.1  # a model that earns less is not worth its size and time
 
 
-def pool(evidence: list[np.ndarray], wanted: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A factor for each model's evidence, and an offset. `prior` is each class's share of the cases."""
+def pool(logits: list[np.ndarray], wanted: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A factor for each model's logits, and an offset. `prior` is each class's share of the cases."""
     if wanted.shape[1] == 1:
-        errors = np.array([np.mean((one - wanted) ** 2) for one in evidence])
+        errors = np.array([np.mean((one - wanted) ** 2) for one in logits])
         return _shares(np.log(errors + 1e-12) / 2, len(wanted)), np.zeros(1)
-    fits = [_calibrate(one, wanted, prior) for one in evidence]
+    fits = [_calibrate(one, wanted, prior) for one in logits]
     factors = np.array([factor for factor, _, _ in fits])
     factors *= _shares(np.array([loss for _, _, loss in fits]), len(wanted))
-    factor, offset, _ = _calibrate(np.tensordot(factors, evidence, 1), wanted, prior)
+    factor, offset, _ = _calibrate(np.tensordot(factors, logits, 1), wanted, prior)
     return factor * factors, offset
 
 
@@ -25,18 +25,16 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 def _shares(losses: np.ndarray, cases: int) -> np.ndarray:
     """About equal on a few dozen cases, which cannot tell models apart, and more decided on many."""
     shares = softmax(-losses * np.sqrt(cases))
-    shares = np.where(shares >= min(LEAST_SHARE, shares.max()), shares, 0)
+    shares = np.where(shares >= min(MIN_SHARE, shares.max()), shares, 0)
     return shares / shares.sum()
 
 
-def _calibrate(
-    evidence: np.ndarray, wanted: np.ndarray, prior: np.ndarray
-) -> tuple[float, np.ndarray, float]:
+def _calibrate(logits: np.ndarray, wanted: np.ndarray, prior: np.ndarray) -> tuple[float, np.ndarray, float]:
     """Temperature scaling, corrected for unbalanced classes: the factor, the offset and the log loss."""
     # The rule of succession: no run of right answers makes the next one certain.
     soft = wanted + (1 / wanted.shape[1] - wanted) * 2 / (len(wanted) + 2)
-    unit, lean = evidence.std(axis=1).mean() + 1e-9, np.log(prior) - np.log(prior).mean()
-    terms = np.stack(np.broadcast_arrays(evidence / unit, lean), axis=-1)
+    unit, lean = logits.std(axis=1).mean() + 1e-9, np.log(prior) - np.log(prior).mean()
+    terms = np.stack(np.broadcast_arrays(logits / unit, lean), axis=-1)
     found, damping = np.zeros(2), np.diag([1e-3, 0.3]) / len(wanted)
 
     def loss(weights: np.ndarray) -> float:

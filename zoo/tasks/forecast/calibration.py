@@ -3,37 +3,39 @@
 import numpy as np
 
 from zoo import metrics
-from zoo.graph import Outlook
-from zoo.tasks.forecast.validation import HeldOut
-from zoo.training.sampler import evidence
+from zoo.graph import Prediction
+from zoo.tasks.forecast.validation import ValidationSet
+from zoo.training.sampler import effective_sample_size
 
-FEWEST = 10  # held-out values below which they have no say
+MIN_VALUES = 10  # held-out values below which they have no say
 VALUES_A_GROUP = 150
 LIMITS = (0.02, 50)
 HALF_TRUST = 4  # independent errors
 
 
-def calibrate(held_out: HeldOut, outlook: Outlook) -> np.ndarray:
+def calibrate(held_out: ValidationSet, outlook: Prediction) -> np.ndarray:
     """The factors of `stretch`. Where they rest on little, they stay near what could be expected."""
-    blueprint, (_, median, quantiles) = held_out.blueprint, outlook
-    skewed = blueprint.point == "mean" or blueprint.cumulative
+    config, (_, median, quantiles) = held_out.config, outlook
+    skewed = config.point == "mean" or config.cumulative
     # A series that had never changed has intervals of no real size, which would stretch all the others.
     actual = np.where(np.isfinite(held_out.scale), held_out.actual, np.nan)
-    factors = stretch(actual, median, quantiles, blueprint.levels, held_out.values, skewed)
-    independent = evidence(held_out.values, blueprint.horizon) if held_out.values >= FEWEST else 0
+    factors = stretch(actual, median, quantiles, config.levels, held_out.values, skewed)
+    independent = (
+        effective_sample_size(held_out.values, config.horizon) if held_out.values >= MIN_VALUES else 0
+    )
     trust = independent / (independent + HALF_TRUST)
     gaps = quantiles - median[..., None]
-    if blueprint.history and not blueprint.episodes and np.allclose(gaps, gaps[:, :1], rtol=0.01, atol=0):
+    if config.history and not config.episodes and np.allclose(gaps, gaps[:, :1], rtol=0.01, atol=0):
         # The model has learned nothing of its errors.
         return factors**trust * _usual_growth(held_out)[:, None] ** (1 - trust)
     # A short calm stretch is no reason to narrow the intervals.
     return np.where(factors < 1, factors**trust, factors)
 
 
-def _usual_growth(held_out: HeldOut) -> np.ndarray:
+def _usual_growth(held_out: ValidationSet) -> np.ndarray:
     """By step: as a seasonal random walk's errors grow, or more slowly if the series return to a level."""
-    panel, season = held_out.panel, held_out.blueprint.season
-    cycles, length = 1 + np.arange(held_out.blueprint.horizon) // season, np.median(panel.lengths)
+    panel, season = held_out.panel, held_out.config.season
+    cycles, length = 1 + np.arange(held_out.config.horizon) // season, np.median(panel.lengths)
     far, power = int(min(cycles[-1], length / season / 3)), 0.5
     if far > 1:
         some = np.flatnonzero(panel.lengths >= length)[:100]
@@ -60,7 +62,7 @@ def stretch(
     window counts by the width of its interval, so that dormant series which wake do not inflate busy ones.
     """
     factors = np.ones((actual.shape[1], len(levels)))
-    if values < FEWEST:
+    if values < MIN_VALUES:
         return factors
     gaps = quantiles - median[..., None]
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -4,37 +4,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoo.graph import Outlook
-from zoo.tasks.forecast.estimator import Graduate
-from zoo.tasks.forecast.validation import HeldOut
+from zoo.graph import Prediction
+from zoo.tasks.forecast.estimator import FittedMember
+from zoo.tasks.forecast.validation import ValidationSet
 
 PICKS = 12
 BAGS = 8
-MOST_MEMBERS = 8
-LEAST_SHARE = 0.03
+MAX_MEMBERS = 8
+MIN_SHARE = 0.03
 HALF_TRUST = 30  # horizons held out
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    graduates: list[Graduate]
+    fitted_members: list[FittedMember]
     shares: np.ndarray
 
-    def outlook(self) -> Outlook:
-        outlooks = (graduate.outlook or () for graduate in self.graduates)
-        return Outlook(*(np.tensordot(self.shares, same, 1) for same in zip(*outlooks, strict=True)))
+    def outlook(self) -> Prediction:
+        outlooks = (fitted.outlook or () for fitted in self.fitted_members)
+        return Prediction(*(np.tensordot(self.shares, same, 1) for same in zip(*outlooks, strict=True)))
 
 
-def combine(held_out: HeldOut, graduates: list[Graduate]) -> Ensemble:
+def combine(held_out: ValidationSet, fitted_members: list[FittedMember]) -> Ensemble:
     """Nearly equal shares on little evidence; on more, they follow the errors on the held-out windows."""
-    shares = np.full(len(graduates), 1 / len(graduates))
-    outlooks = [graduate.outlook for graduate in graduates if graduate.outlook]
+    shares = np.full(len(fitted_members), 1 / len(fitted_members))
+    outlooks = [fitted.outlook for fitted in fitted_members if fitted.outlook]
     if len(outlooks) > 1:
         points, _, quantiles = (np.stack(same) for same in zip(*outlooks, strict=True))
         errors = np.array(
             [np.nanmean(held_out.losses(*pair)) for pair in zip(points, quantiles, strict=True)]
         )
-        evidence = held_out.values / held_out.blueprint.horizon
+        evidence = held_out.values / held_out.config.horizon
         trust = evidence / (evidence + HALF_TRUST)
         # The held-out stretch is one period, however many its series, so selection has half the say at most.
         by_error = ((errors.min() + 1e-12) / (errors + 1e-12)) ** (2 + 14 * trust)
@@ -46,12 +46,12 @@ def combine(held_out: HeldOut, graduates: list[Graduate]) -> Ensemble:
             first = next(index for index, other in enumerate(points) if np.array_equal(other, point, True))
             if first < later and np.array_equal(quantiles[first], quantiles[later]):
                 shares[first], shares[later] = shares[first] + shares[later], 0
-    order = np.argsort(-shares, kind="stable")[:MOST_MEMBERS]
-    order = order[shares[order] >= min(LEAST_SHARE, shares.max())]
-    return Ensemble([graduates[index] for index in order], shares[order] / shares[order].sum())
+    order = np.argsort(-shares, kind="stable")[:MAX_MEMBERS]
+    order = order[shares[order] >= min(MIN_SHARE, shares.max())]
+    return Ensemble([fitted_members[index] for index in order], shares[order] / shares[order].sum())
 
 
-def _bagged(held_out: HeldOut, points: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+def _bagged(held_out: ValidationSet, points: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     """Greedy selection with replacement (Caruana et al. 2004), averaged over random halves of the windows."""
     random, counts = np.random.default_rng(0), np.zeros(len(points))
     for _ in range(BAGS):

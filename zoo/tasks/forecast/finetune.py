@@ -11,20 +11,20 @@ from zoo.plugin.registry import registry
 from zoo.runtime.manifest import Summary
 from zoo.tasks.forecast import fit
 from zoo.tasks.forecast.ensemble import Ensemble
-from zoo.tasks.forecast.estimator import Student
+from zoo.tasks.forecast.estimator import Estimator
 from zoo.tasks.forecast.graph import Forecaster
-from zoo.tasks.forecast.validation import HeldOut
+from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import planning
 from zoo.training.loop import part_way
 from zoo.training.options import PEAK_RATE, TrainOptions
-from zoo.training.state import Outcome
+from zoo.training.state import History
 
 RATE_SHARE = 0.3  # of the rate for training from the start
 STEPS_SHARE = 0.5
-READINGS_A_STEP = 64
+POINTS_PER_STEP = 64
 
 
-class Returner(Student):
+class WarmStartEstimator(Estimator):
     """Has learned before. It keeps the scales and the anchor, which its network was trained to correct."""
 
     def _prepare(self) -> None:
@@ -33,13 +33,18 @@ class Returner(Student):
     def _adapt(self) -> None:
         pass
 
-    def finish(self, so_far: Outcome) -> int:
+    def refit(self, so_far: History) -> int:
         """All that is new may be in the held-out tail, so go on even if nothing was gained yet."""
-        return super().finish(Outcome(steps=so_far.steps, kept=so_far.kept or so_far.steps // 2))
+        return super().refit(History(steps=so_far.steps, kept=so_far.kept or so_far.steps // 2))
 
 
 def fine_tune(
-    parent: Forecaster, before: Summary, held_out: HeldOut, options: TrainOptions, started: float, name: str
+    parent: Forecaster,
+    before: Summary,
+    held_out: ValidationSet,
+    options: TrainOptions,
+    started: float,
+    name: str,
 ) -> fit.Trained:
     """Trains the `parent` graph's own members, which keep their shares."""
     unseen = (
@@ -50,29 +55,31 @@ def fine_tune(
     )
     log.info(note := f"Fine-tuned from the run {name}. {unseen}")
     held_out = replace(held_out, panel=replace(held_out.panel, notes=(*held_out.panel.notes, note)))
-    graduates, deadline = [], started + (options.time_limit or math.inf)
+    fitted_members, deadline = [], started + (options.time_limit or math.inf)
     for index, member in enumerate(parent.members):
         share = part_way(deadline, 1 / (len(parent.members) - index))
-        graduates.append(
-            Returner(held_out, _options_for(member, held_out, options), share, member).graduate()
+        fitted_members.append(
+            WarmStartEstimator(
+                held_out, _options_for(member, held_out, options), share, member
+            ).fit_and_refit()
         )
     if held_out.values:
-        return fit.conclude(held_out, Ensemble(graduates, parent.shares.numpy()), options)
-    steps = sum(graduate.outcome.steps for graduate in graduates)
+        return fit.conclude(held_out, Ensemble(fitted_members, parent.shares.numpy()), options)
+    steps = sum(fitted.history.steps for fitted in fitted_members)
     summary = Summary(
         series=len(held_out.panel), windows=0, steps=steps, calibrated=before.calibrated, tail=before.tail
     )
     return fit.Trained(parent, summary, held_out, held_out.actual, np.expand_dims(held_out.actual, -1), {})
 
 
-def _options_for(member: Member, held_out: HeldOut, given: TrainOptions) -> TrainOptions:
-    recipe = member.recipe
-    defaults = dict(registry().models[recipe.model].defaults)
+def _options_for(member: Member, held_out: ValidationSet, given: TrainOptions) -> TrainOptions:
+    member_config = member.member_config
+    defaults = dict(registry().models[member_config.model].defaults)
     defaults["learning_rate"] = RATE_SHARE * (defaults.get("learning_rate") or PEAK_RATE)
     steps = int(STEPS_SHARE * planning.default_steps(held_out.panel))
     if not held_out.values:  # nothing would show that a few readings were being learned by heart
-        steps = min(steps, int(held_out.panel.lengths.sum()) // READINGS_A_STEP)
+        steps = min(steps, int(held_out.panel.lengths.sum()) // POINTS_PER_STEP)
     defaults.setdefault("steps", steps)
-    if not defaults["steps"] and len(held_out.blueprint.members) > 1:
+    if not defaults["steps"] and len(held_out.config.members) > 1:
         given = given.replace(steps=0)  # as in auto, an ensemble's steps are not for its pretrained model
-    return given.replace(model=recipe.model).over(defaults)
+    return given.replace(model=member_config.model).over(defaults)

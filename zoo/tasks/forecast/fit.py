@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from zoo.data.panel import Panel
-from zoo.graph import Outlook
+from zoo.graph import Prediction
 from zoo.graph.losses import point_loss
 from zoo.messages import log
 from zoo.plugin.registry import registry
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 from zoo.runtime.manifest import Summary
 from zoo.tasks.forecast import auto, calibration
 from zoo.tasks.forecast.ensemble import Ensemble
-from zoo.tasks.forecast.estimator import study
+from zoo.tasks.forecast.estimator import fit_member
 from zoo.tasks.forecast.graph import Forecaster
 from zoo.tasks.forecast.splitting import hold_out
-from zoo.tasks.forecast.validation import HeldOut
+from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import planning
 from zoo.training.options import TrainOptions
 from zoo.training.step import optimizer_for
@@ -28,42 +28,44 @@ from zoo.training.step import optimizer_for
 class Trained:
     graph: Forecaster
     summary: Summary
-    held_out: HeldOut
+    held_out: ValidationSet
     # What was forecast for the held-out windows before they were trained on; empty if there are none.
     point: np.ndarray
     quantiles: np.ndarray  # calibrated
     baselines: dict[str, np.ndarray]
 
 
-def train(panel: Panel, blueprint: Blueprint, options: TrainOptions, deadline: float = math.inf) -> Trained:
+def train(panel: Panel, config: ModelConfig, options: TrainOptions, deadline: float = math.inf) -> Trained:
     # A mistyped name is the user's to hear of, and not a trial for `auto` to drop.
     point_loss(options.loss)
     optimizer_for(options)
     tried = auto.candidates(options) if options.model == planning.AUTO else [options]
-    held_out = hold_out(panel, blueprint, options, tried)
+    held_out = hold_out(panel, config, options, tried)
     if options.model == planning.AUTO:
         ensemble = auto.search(held_out, options, tried, deadline)
     else:
         planning.note_unused(panel, options)
-        ensemble = Ensemble([study(held_out, options, deadline)], np.ones(1))
-        if time.monotonic() > deadline and ensemble.graduates[0].member.trainable_variables:
-            log.warning(f"The time limit ended training after {ensemble.graduates[0].outcome.steps:,} steps.")
+        ensemble = Ensemble([fit_member(held_out, options, deadline)], np.ones(1))
+        if time.monotonic() > deadline and ensemble.fitted_members[0].member.trainable_variables:
+            log.warning(
+                f"The time limit ended training after {ensemble.fitted_members[0].history.steps:,} steps."
+            )
     return conclude(held_out, ensemble, options)
 
 
-def conclude(held_out: HeldOut, ensemble: Ensemble, options: TrainOptions) -> Trained:
+def conclude(held_out: ValidationSet, ensemble: Ensemble, options: TrainOptions) -> Trained:
     """Join the members into a forecaster, then measure and calibrate it."""
-    blueprint, graduates = held_out.blueprint, ensemble.graduates
-    graph = Forecaster(blueprint, [graduate.member for graduate in graduates])
+    config, fitted_members = held_out.config, ensemble.fitted_members
+    graph = Forecaster(config, [fitted.member for fitted in fitted_members])
     graph.shares.assign(ensemble.shares)
     summary = Summary(
         series=len(held_out.panel),
         windows=len(held_out.windows),
-        steps=sum(graduate.outcome.steps for graduate in graduates),
-        checks=next((graduate.outcome.checks for graduate in graduates if graduate.outcome.checks), []),
-        calibrated=bool(blueprint.levels) and held_out.values >= calibration.FEWEST,
+        steps=sum(fitted.history.steps for fitted in fitted_members),
+        checks=next((fitted.history.checks for fitted in fitted_members if fitted.history.checks), []),
+        calibrated=bool(config.levels) and held_out.values >= calibration.MIN_VALUES,
     )
-    if blueprint.levels and not summary.calibrated:
+    if config.levels and not summary.calibrated:
         log.warning(f"Only {held_out.values} values could be held out: too few to calibrate the intervals.")
     if not held_out.values:
         return Trained(graph, summary, held_out, held_out.actual, held_out.actual[..., None], {})
@@ -71,26 +73,26 @@ def conclude(held_out: HeldOut, ensemble: Ensemble, options: TrainOptions) -> Tr
     outlook = ensemble.outlook()
     raw = _finished(graph, outlook)
     graph.stretch.assign(calibration.calibrate(held_out, outlook)[:, None])
-    baselines, name = _baselines(held_out, options), graph.blueprint.model
+    baselines, name = _baselines(held_out, options), graph.config.model
     scores = {name: held_out.scores(*raw)}
     scores |= {other: held_out.scores(forecast) for other, forecast in baselines.items() if other != name}
     return Trained(graph, summary.replace(validation=scores), held_out, *_finished(graph, outlook), baselines)
 
 
-def _finished(graph: Forecaster, outlook: Outlook) -> tuple[np.ndarray, np.ndarray]:
+def _finished(graph: Forecaster, outlook: Prediction) -> tuple[np.ndarray, np.ndarray]:
     outputs = graph.finished(outlook)
     return np.asarray(outputs["forecast"]), np.asarray(outputs.get("quantiles", outlook.quantiles))
 
 
-def _baselines(held_out: HeldOut, options: TrainOptions) -> dict[str, np.ndarray]:
-    context = options.context if held_out.blueprint.episodes else None
-    held_out, forecasts = replace(held_out, blueprint=held_out.blueprint.replace(block=1)), {}
+def _baselines(held_out: ValidationSet, options: TrainOptions) -> dict[str, np.ndarray]:
+    context = options.context if held_out.config.episodes else None
+    held_out, forecasts = replace(held_out, config=held_out.config.replace(block=1)), {}
     for model in registry().models.usable():
         if not model.baseline:
             continue
         try:
             chosen = planning.with_model_defaults(TrainOptions(model=model.name, context=context))
-            if outlook := study(held_out, chosen).outlook:
+            if outlook := fit_member(held_out, chosen).outlook:
                 forecasts[model.name] = outlook.point
         except Exception as error:
             log.warning(f"The baseline {model.name} is left out, since it failed: {error}")

@@ -7,53 +7,53 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.graph import masked
-from zoo.graph.exportable import Served
-from zoo.graph.heads import Outlook
+from zoo.graph.exportable import ExportableModel
+from zoo.graph.heads import Prediction
 from zoo.graph.member import Inputs, Member
 from zoo.graph.window import Tensor
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 
 
-class Forecaster(Served):
+class Forecaster(ExportableModel):
     """A weighted mean of members, calibrated, and clipped at zero where the data never goes below it."""
 
-    def __init__(self, blueprint: Blueprint, members: Sequence[Member] = ()) -> None:
+    def __init__(self, config: ModelConfig, members: Sequence[Member] = ()) -> None:
         if members:
-            blueprint = blueprint.replace(members=tuple(member.recipe for member in members))
-        super().__init__(blueprint.signature())
-        self.blueprint = blueprint
-        self.members = list(members or (Member(blueprint, recipe) for recipe in blueprint.members))
+            config = config.replace(members=tuple(member.member_config for member in members))
+        super().__init__(config.signature())
+        self.config = config
+        self.members = list(members or (Member(config, member_config) for member_config in config.members))
         equal = keras.initializers.Constant(1 / len(self.members))
         self.shares = self.add_weight((len(self.members),), equal, trainable=False)
         # How far to stretch each quantile from the median, by step.
-        self.stretch = self.add_weight((blueprint.horizon, 1, len(blueprint.levels)), "ones", trainable=False)
+        self.stretch = self.add_weight((config.horizon, 1, len(config.levels)), "ones", trainable=False)
 
-    def outlook(self, inputs: Inputs) -> Outlook:
+    def outlook(self, inputs: Inputs) -> Prediction:
         """Before calibration and clipping, for inputs that are the length of the context."""
         outlooks = [member.outlook(inputs) for member in self.members]
         parts = list(outlooks[0])
         if len(outlooks) > 1:
             shares = tf.unstack(self.shares)
             parts = [sum(map(tf.multiply, shares, same)) for same in zip(*outlooks, strict=True)]
-        return Outlook(*(tf.cumsum(part, 1) if self.blueprint.cumulative else part for part in parts))
+        return Prediction(*(tf.cumsum(part, 1) if self.config.cumulative else part for part in parts))
 
     def forward(self, inputs: Inputs) -> Inputs:
         outputs = self.finished(self.outlook(inputs), inputs.get("history"))
-        several = len(self.blueprint.table.targets) > 1
+        several = len(self.config.table.targets) > 1
         return outputs if several else {name: values[:, :, 0] for name, values in outputs.items()}
 
-    def finished(self, outlook: Outlook, history: Tensor | None = None) -> Inputs:
+    def finished(self, outlook: Prediction, history: Tensor | None = None) -> Inputs:
         """Calibrated and clipped, with an axis of targets."""
         outputs = {"forecast": outlook.point[..., None]}
-        if self.blueprint.levels:
+        if self.config.levels:
             outputs["quantiles"] = self._calibrated(outlook)
-        if any(self.blueprint.nonnegative):
+        if any(self.config.nonnegative):
             floor = self._floor(history)
             outputs = {name: self._clipped(values, floor) for name, values in outputs.items()}
         return outputs | {"forecast": outputs["forecast"][..., 0]}
 
-    def _calibrated(self, outlook: Outlook) -> Tensor:
-        levels, median = self.blueprint.levels, outlook.median[..., None]
+    def _calibrated(self, outlook: Prediction) -> Tensor:
+        levels, median = self.config.levels, outlook.median[..., None]
         gaps = tf.unstack((outlook.quantiles - median) * self.stretch, axis=-1)
         # Stretching could make two quantiles cross, so each is held outside its inner neighbour.
         below = [index for index, level in enumerate(levels) if level < 0.5][::-1]
@@ -66,7 +66,7 @@ class Forecaster(Served):
 
     def _floor(self, history: Tensor | None) -> Tensor:
         """Zero for a target that is negative neither in training nor in this window; otherwise no floor."""
-        floor = np.where(self.blueprint.nonnegative, 0, -np.inf)[:, None]
+        floor = np.where(self.config.nonnegative, 0, -np.inf)[:, None]
         if history is None:
             return floor
         lowest = tf.reduce_min(masked.split_missing(history)[0], 1)
@@ -74,8 +74,8 @@ class Forecaster(Served):
 
     def _clipped(self, values: Tensor, floor: Tensor) -> Tensor:
         values = tf.maximum(values, floor)
-        if self.blueprint.cumulative:
+        if self.config.cumulative:
             # A total of non-negative values never falls: a running maximum, by doubling.
-            for power in range((self.blueprint.horizon - 1).bit_length()):
+            for power in range((self.config.horizon - 1).bit_length()):
                 values = tf.maximum(values, masked.shift(values, 2**power) + floor)
         return values

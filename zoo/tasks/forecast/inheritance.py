@@ -11,10 +11,10 @@ from zoo.data.unseen import last_positions, met_before, own_clocks, seen_steps
 from zoo.data.windows import Windows
 from zoo.messages import InputError, listed
 from zoo.plugin.registry import registry
-from zoo.runtime.config import Blueprint
-from zoo.runtime.manifest import Record
+from zoo.runtime.config import ModelConfig
+from zoo.runtime.manifest import RunManifest
 from zoo.tasks.forecast.splitting import hold_out, observed
-from zoo.tasks.forecast.validation import HeldOut
+from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import planning
 from zoo.training.options import TrainOptions
 
@@ -24,27 +24,27 @@ FREE = {
     *("mixed_precision", *FileOptions.model_fields),
 }
 # Fewer new values would calibrate worse than the parent's did, unless it had none.
-FEWEST_NEW = 50
+MIN_NEW = 50
 
 
-def options_after(parent: Record, given: TrainOptions) -> TrainOptions:
+def inherit_options(parent: RunManifest, given: TrainOptions) -> TrainOptions:
     """The user's options over the parent's. How long and how fast it trained is not passed on."""
-    blueprint, theirs = parent.blueprint, recorded(parent)
-    known = theirs.replace(horizon=blueprint.horizon, context=blueprint.context, quantiles=blueprint.levels)
+    config, theirs = parent.config, recorded(parent)
+    known = theirs.replace(horizon=config.horizon, context=config.context, quantiles=config.levels)
     if changed := sorted(n for n in given.model_fields_set - FREE if getattr(given, n) != getattr(known, n)):
         flags = listed("--" + name.replace("_", "-") for name in changed)
         raise InputError(
             f"A fine-tuned run keeps its parent's columns and networks. Leave out {flags}, or --from."
         )
     if "loss" in given.model_fields_set and given.loss != theirs.loss:
-        heads = {given.loss, *(member.head for member in blueprint.members)}
+        heads = {given.loss, *(member.head for member in config.members)}
         if heads & set(planning.LIKELIHOODS):
             raise InputError("A likelihood is part of the network, so --loss cannot change to or from one.")
     passed_on = theirs.model_fields_set - {"steps", "time_limit", "learning_rate", *FileOptions.model_fields}
     return given.over({name: getattr(theirs, name) for name in passed_on})
 
 
-def recorded(parent: Record) -> TrainOptions:
+def recorded(parent: RunManifest) -> TrainOptions:
     """The parent's options, in which a Keras schedule is only a name."""
     rate = parent.options.get("learning_rate")
     if not isinstance(rate, str):  # checked as a user's would be: Keras builds whatever a dict describes
@@ -64,7 +64,7 @@ def refuse_stored_paths(stored: TrainOptions, given: TrainOptions) -> None:
                 )
 
 
-def blueprint_after(parent: Blueprint, panel: Panel) -> Blueprint:
+def inherit_config(parent: ModelConfig, panel: Panel) -> ModelConfig:
     """The same, unless a target has now been below zero."""
     if not panel.lengths.any():  # a simulation reads tables without a target
         raise InputError(f"The data has no {listed(parent.table.targets)} to learn from.")
@@ -76,34 +76,34 @@ def blueprint_after(parent: Blueprint, panel: Panel) -> Blueprint:
     return parent.replace(nonnegative=tuple((np.array(parent.nonnegative) & ~negative).tolist()))
 
 
-def hold_out_new(panel: Panel, trained: Panel, blueprint: Blueprint, options: TrainOptions) -> HeldOut:
+def hold_out_new(panel: Panel, trained: Panel, config: ModelConfig, options: TrainOptions) -> ValidationSet:
     """Windows with no target that the parent learned from; none at all if too few are new.
 
     `trained` is the end of the parent's data.
     """
     models = (
-        options.replace(model=one.model, set=one.settings, context=one.context) for one in blueprint.members
+        options.replace(model=one.model, set=one.settings, context=one.context) for one in config.members
     )
-    if blueprint.episodes:
+    if config.episodes:
         first = np.where(met_before(panel, trained), panel.lengths, 0)
     else:
         seen = np.clip(_seen(panel, trained), 0, panel.lengths)
         # A horizon of what is new, or half of it if that is more: the rest must be learned from.
-        first = np.maximum(seen, np.minimum((seen + panel.lengths) // 2, panel.lengths - blueprint.horizon))
-    usual = hold_out(panel, blueprint, options, models)
+        first = np.maximum(seen, np.minimum((seen + panel.lengths) // 2, panel.lengths - config.horizon))
+    usual = hold_out(panel, config, options, models)
     until = np.maximum(usual.until, first)
     held_out = _moved_on(usual, until)
-    reaches_the_horizon = blueprint.episodes or np.isfinite(held_out.actual[:, -1]).any()
-    if reaches_the_horizon and held_out.values >= FEWEST_NEW:
+    reaches_the_horizon = config.episodes or np.isfinite(held_out.actual[:, -1]).any()
+    if reaches_the_horizon and held_out.values >= MIN_NEW:
         return held_out
     return _moved_on(usual, panel.lengths)
 
 
-def _moved_on(usual: HeldOut, until: np.ndarray) -> HeldOut:
+def _moved_on(usual: ValidationSet, until: np.ndarray) -> ValidationSet:
     """The same windows, with each that began before `until` beginning there."""
     series = usual.windows.series
     pairs = np.unique([series, np.maximum(usual.windows.origins, until[series])], axis=1)
-    return observed(usual.panel, usual.blueprint, Windows(*pairs), until)
+    return observed(usual.panel, usual.config, Windows(*pairs), until)
 
 
 def _seen(panel: Panel, trained: Panel) -> np.ndarray:

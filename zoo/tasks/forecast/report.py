@@ -9,7 +9,7 @@ from zoo.report import accuracy
 from zoo.report.chart import PALETTE, Chart, Line, shortened
 from zoo.report.page import Alert, Code, Section, Table, render
 from zoo.report.scorecard import Predicted, Scorecard
-from zoo.runtime.manifest import Record, Summary
+from zoo.runtime.manifest import RunManifest, Summary
 from zoo.runtime.signature import Signature
 
 if TYPE_CHECKING:
@@ -30,12 +30,12 @@ inputs = {
 print(onnxruntime.InferenceSession("export/model.onnx").run(None, inputs))"""
 
 
-def training_report(record: Record, trained: "Trained") -> bytes:
-    held_out, blueprint = trained.held_out, record.blueprint
+def training_report(manifest: RunManifest, trained: "Trained") -> bytes:
+    held_out, config = trained.held_out, manifest.config
     if not len(held_out.windows):
         alert = Alert("The data was too short to hold any out, so this model's error is unknown.")
-        return run_page(record, trained.graph.signature, {}, [Section("Accuracy", [alert])])
-    forecasts = {blueprint.model: Predicted(trained.point, trained.quantiles)}
+        return run_page(manifest, trained.graph.signature, {}, [Section("Accuracy", [alert])])
+    forecasts = {config.model: Predicted(trained.point, trained.quantiles)}
     forecasts |= {
         name: Predicted(point) for name, point in trained.baselines.items() if name not in forecasts
     }
@@ -45,26 +45,26 @@ def training_report(record: Record, trained: "Trained") -> bytes:
         held_out.actual,
         held_out.scale,
         forecasts,
-        blueprint.levels,
-        blueprint.cumulative,
+        config.levels,
+        config.cumulative,
     )
-    remarks = [FITTED_COVERAGE] if record.summary.calibrated else []
+    remarks = [FITTED_COVERAGE] if manifest.summary.calibrated else []
     sections = [
-        _accuracy(card, card.metric_for(blueprint.point), record.summary),
+        _accuracy(card, card.metric_for(config.point), manifest.summary),
         accuracy.example_section(card),
         accuracy.step_section(card, *remarks),
     ]
-    return run_page(record, trained.graph.signature, accuracy.headline(card), sections)
+    return run_page(manifest, trained.graph.signature, accuracy.headline(card), sections)
 
 
 def run_page(
-    record: Record, signature: Signature, facts: dict[str, object], sections: list[Section]
+    manifest: RunManifest, signature: Signature, facts: dict[str, object], sections: list[Section]
 ) -> bytes:
     """A task's own facts and sections, then what every run shows: training, the data, and how to export."""
-    data = "the demo set" if record.demo else record.source or "a table from Python"
-    effort = f"{record.summary.steps:,} steps and {record.summary.seconds:.1f} s"
-    subtitle = f"Trained on {data} at {record.created.replace('T', ' ')}, in {effort}."
-    shared = [_losses(record.summary), _reading(record, signature), _using(signature)]
+    data = "the demo set" if manifest.demo else manifest.source or "a table from Python"
+    effort = f"{manifest.summary.steps:,} steps and {manifest.summary.seconds:.1f} s"
+    subtitle = f"Trained on {data} at {manifest.created.replace('T', ' ')}, in {effort}."
+    shared = [_losses(manifest.summary), _reading(manifest, signature), _using(signature)]
     title = f"{signature.model}: {shortened(', '.join(signature.table.targets))}"
     return render(title, subtitle, facts, [*sections, *shared])
 
@@ -108,19 +108,19 @@ def _losses(summary: Summary) -> Section:
     )
 
 
-def _reading(record: Record, signature: Signature) -> Section:
+def _reading(manifest: RunManifest, signature: Signature) -> Section:
     table = signature.table
     columns = {"Id": table.id, "Time": table.time, "Target": table.targets}
     for covariate in table.covariates:
         role = f"{covariate.role.capitalize()} covariates"
         columns[role] = (*columns.get(role, ()), covariate.name)
     facts = {role: ", ".join(names) for role, names in columns.items() if names} | {
-        "Series": f"{record.summary.series:,}",
+        "Series": f"{manifest.summary.series:,}",
         "Frequency": ", ".join(filter(None, (str(table.grid), table.grid.zone))),
         "Context": f"{signature.context:,} steps",
-        "Options given": ", ".join(f"{name} = {value}" for name, value in record.options.items()) or "none",
+        "Options given": ", ".join(f"{name} = {value}" for name, value in manifest.options.items()) or "none",
     }
-    return Section("How the data was read", [*record.notes, Table([], list(facts.items()))])
+    return Section("How the data was read", [*manifest.notes, Table([], list(facts.items()))])
 
 
 def _using(signature: Signature) -> Section:

@@ -10,18 +10,18 @@ from zoo import metrics
 from zoo.data.panel import Panel
 from zoo.data.windows import Windows
 from zoo.messages import log
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 from zoo.runtime.manifest import Scores
 
 ORDINARY_LOSS = 3  # beyond this, a window counts less than in proportion
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class ValidationSet:
     """What happened in the held-out windows. Arrays are `[windows, horizon, targets]`."""
 
     panel: Panel
-    blueprint: Blueprint
+    config: ModelConfig
     windows: Windows
     until: np.ndarray  # [series]: where training stopped
     actual: np.ndarray
@@ -32,25 +32,23 @@ class HeldOut:
         series, window = np.unique(self.windows.series, return_inverse=True)
         firsts, stops = (
             self.panel.offsets[series],
-            self.panel.lengths if self.blueprint.episodes else self.until,
+            self.panel.lengths if self.config.episodes else self.until,
         )
-        errors = metrics.seasonal_error(
-            self.panel.target, firsts, firsts + stops[series], self.blueprint.season
-        )
+        errors = metrics.seasonal_error(self.panel.target, firsts, firsts + stops[series], self.config.season)
         return errors[window][:, None]
 
     @cached_property
     def values(self) -> int:
         """How many distinct readings the windows hold, since they may overlap."""
-        rows = self.panel.offsets[self.windows.series, None] + self.windows.steps(0, self.blueprint.horizon)
+        rows = self.panel.offsets[self.windows.series, None] + self.windows.steps(0, self.config.horizon)
         return sum(len(np.unique(rows[known])) for known in np.moveaxis(np.isfinite(self.actual), -1, 0))
 
     @cached_property
     def distinct(self) -> float:
         """The share of the series that count as separate evidence: turbines in one wind count as few."""
-        season, count = self.blueprint.season, len(self.panel)
-        lag = season * -(-self.blueprint.horizon // season)
-        if count == 1 or self.blueprint.episodes:
+        season, count = self.config.season, len(self.panel)
+        lag = season * -(-self.config.horizon // season)
+        if count == 1 or self.config.episodes:
             return 1
         some = np.unique(np.linspace(0, count - 1, 64).astype(int))
         values = Windows(some, self.until[some]).gather(self.panel, self.panel.target, lag + 500, 0)[..., 0]
@@ -61,7 +59,7 @@ class HeldOut:
         correlation = (np.sum(changes.sum(0) ** 2) - own) / (own * (len(some) - 1) + 1e-9)
         return float(count ** -np.clip(correlation, 0, 1))
 
-    def only(self, chosen: np.ndarray) -> "HeldOut":
+    def only(self, chosen: np.ndarray) -> "ValidationSet":
         some = replace(self, windows=self.windows[chosen], actual=self.actual[chosen])
         vars(some)["scale"] = self.scale[chosen]  # already worked out
         return some
@@ -69,8 +67,8 @@ class HeldOut:
     def losses(self, point: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
         """One figure a window, for point and intervals together, by which weights and models are chosen."""
         scale = self.scale if np.isfinite(self.scale).any() else np.ones_like(self.scale)
-        miss, levels = (self.actual - point) / scale, self.blueprint.levels
-        squared = self.blueprint.point == "mean"
+        miss, levels = (self.actual - point) / scale, self.config.levels
+        squared = self.config.point == "mean"
         loss = (
             np.sqrt(metrics.known_mean(miss**2, (1, 2)))
             if squared
@@ -97,9 +95,9 @@ class HeldOut:
         return {name: metrics.figure(value) for name, value in found.items()}
 
 
-def say_if_beaten(scores: dict[str, Scores], blueprint: Blueprint) -> None:
+def say_if_beaten(scores: dict[str, Scores], config: ModelConfig) -> None:
     """`scores` has the model's first, then the baselines'."""
-    measure = "rmse" if blueprint.point == "mean" else "mase"
+    measure = "rmse" if config.point == "mean" else "mase"
     if any(found[measure] is None for found in scores.values()):
         measure = "mae"
     errors = {name: round(found[measure] or 0, 6) for name, found in scores.items()}

@@ -2,11 +2,11 @@
 
 import tensorflow as tf
 
-from zoo.graph.exportable import Served
+from zoo.graph.exportable import ExportableModel
 from zoo.graph.member import Inputs
 from zoo.runtime.anomalies.arrays import Operations
 from zoo.runtime.anomalies.judging import Judge
-from zoo.runtime.config import Blueprint
+from zoo.runtime.config import ModelConfig
 from zoo.runtime.signature import Arrays
 from zoo.tasks.forecast.graph import Forecaster
 
@@ -25,17 +25,17 @@ class TensorFlowOperations(Operations):
     cast = staticmethod(tf.cast)
 
 
-class Scorer(Served):
+class Scorer(ExportableModel):
     """Its only weights are its forecaster's, under the same names."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        super().__init__(blueprint.signature())
-        assert blueprint.alarm
-        self.blueprint, self.alarm = blueprint, blueprint.alarm
-        self.forecaster = Forecaster(blueprint.replace(alarm=None))
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config.signature())
+        assert config.alarm
+        self.config, self.alarm = config, config.alarm
+        self.forecaster = Forecaster(config.replace(alarm=None))
 
     def forward(self, inputs: Inputs) -> Inputs:
-        forecaster, season = self.forecaster, self.blueprint.season
+        forecaster, season = self.forecaster, self.config.season
         judge = Judge(
             TensorFlowOperations(), forecaster.signature, forecaster.forward, season, self.alarm.memory
         )

@@ -1,0 +1,1 @@
+"""Anomaly detection: a score and a flag for each reading."""

@@ -1,0 +1,18 @@
+"""Anomaly detection as a `zoo.tasks.Task`."""
+
+from typing import Any
+
+from zoo.runtime.anomalies.flagging import flag
+from zoo.runtime.config import ModelConfig
+from zoo.runtime.options import ForecastOptions
+from zoo.runtime.predictor import Predictor
+
+
+def build_graph(config: ModelConfig) -> Any:
+    from zoo.tasks.detect.graph import Scorer
+
+    return Scorer(config)
+
+
+def answer(predictor: Predictor, source: Any, options: ForecastOptions, future: Any) -> Any:
+    return flag(predictor.signature, predictor.engine, predictor.read(source, options)).table(like=source)
