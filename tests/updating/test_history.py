@@ -1,0 +1,89 @@
+"""New rows joined to a stored history are the table that holds both."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from zoo.data import store
+from zoo.data.history import all_joined, continuing, with_stored_history
+from zoo.data.options import DataOptions
+from zoo.data.reading import read, read_as
+
+CONTEXT = 20
+
+
+def shops(seed, freq="D"):
+    random = np.random.default_rng(seed)
+    times = pd.date_range("2021-01-01", periods=60, freq=freq)
+    parts = [
+        pd.DataFrame(
+            {
+                "region": name[0],
+                "shop": name,
+                "ds": times,
+                "y": random.integers(50, 60, 60),
+                "size": len(name),
+            }
+        ).assign(price=random.normal(5, 1, 60), event=random.choice(["", "fair", f"only {name}"], 60))
+        for name in ("a", "bb", "bcc")
+    ]
+    return pd.concat(parts, ignore_index=True), times
+
+
+def stored_from(table, **options):
+    columns = {"id": ("region", "shop"), "past": "price", "future": "event", "static": "size"}
+    panel = read(table, DataOptions(time="ds", target="y", **columns, **options))
+    return store.panel_from_bytes(store.panel_to_bytes(panel.tail(CONTEXT)), panel.schema)
+
+
+def assert_same_window(joined, whole):
+    joined, whole = joined.tail(CONTEXT), whole.tail(CONTEXT)
+    for name in "ids", "starts", "lengths", "target", "present":
+        np.testing.assert_array_equal(getattr(joined, name), getattr(whole, name))
+    for name, values in whole.covariates.items():
+        np.testing.assert_array_equal(
+            joined.decode(name, joined.covariates[name]), whole.decode(name, values)
+        )
+
+
+@pytest.mark.parametrize("gaps", ["missing", "zero"])
+@pytest.mark.parametrize("freq", ["D", "h", "MS", "ME", "B", "W"])
+def test_joining_gives_the_whole_table(freq, gaps):
+    for seed in range(4):
+        table, times = shops(seed, freq)
+        cut, first = 50, 50 + np.random.default_rng(seed).integers(-5, 5)  # repeated rows, or a gap
+        old, new = table[table.ds < times[cut]], table[table.ds >= times[first]]
+        stored = stored_from(old, gaps=gaps)
+        joined = with_stored_history(stored, read_as(new, stored.schema), CONTEXT)
+        assert_same_window(joined, read_as(pd.concat([old, new]).drop_duplicates(), stored.schema))
+        assert "Joined the rows of 3 series" in joined.notes[-1]
+
+
+def test_revised_new_and_ended_series():
+    table, times = shops(0)
+    stored = stored_from(table[(table.ds < times[50]) & (table.shop != "bcc")])
+    table.loc[(table.ds == times[49]) & (table.shop == "bb"), "y"] = 61
+    table = table[
+        ((table.shop != "a") | (table.ds < times[50])) & ((table.shop != "bcc") | (table.ds >= times[49]))
+    ]
+    new = table[(table.ds >= times[49]) & (table.shop != "a")]
+    assert_same_window(all_joined(stored, read_as(new, stored.schema)), read_as(table, stored.schema))
+
+
+def test_only_rows_that_go_past_the_stored_end_and_lack_history_continue_it():
+    table, times = shops(0)
+    stored = stored_from(table[table.ds < times[40]])
+
+    def continues(first, stop):
+        rows = table[table.ds.isin(times[first:stop])]
+        return continuing(stored, read_as(rows, stored.schema), CONTEXT).tolist()
+
+    assert continues(40, 41) == continues(35, 45) == [True] * 3
+    assert continues(35, 40) == continues(25, 45) == continues(59, 60) == [False] * 3
+
+
+def test_other_readings_under_the_same_id_are_not_joined():
+    table, times = shops(0)
+    stored = stored_from(table[table.ds < times[50]])
+    other = read_as(table[table.ds >= times[45]].assign(y=lambda rows: rows.y * 1000), stored.schema)
+    assert with_stored_history(stored, other, CONTEXT).lengths.tolist() == [15] * 3
