@@ -57,14 +57,24 @@ def drafting(destination: Path) -> Iterator[Path]:
 def publish(destinations: dict[Path, Path]) -> None:
     """Move each draft to its destination, once all are on the disk."""
     for draft, destination in destinations.items():
-        _settle(draft, destination)
+        _flush(draft, destination)
     for draft, destination in destinations.items():
+        _move(draft, destination)
+
+
+def _move(draft: Path, destination: Path) -> None:
+    try:
+        draft.replace(destination)
+    except PermissionError:  # Windows does not put a folder over an empty one.
+        if not (draft.is_dir() and destination.is_dir()):
+            raise
+        destination.rmdir()
         draft.replace(destination)
 
 
 def publish_over(draft: Path, folder: Path) -> None:
     """Put a draft in the place of a folder that has contents, which is deleted along with the scratch."""
-    _settle(draft, folder)
+    _flush(draft, folder)
     if _swap(draft, folder):
         return
     # In plain sight, in case the process is killed between the two moves.
@@ -84,7 +94,7 @@ def _swap(one: Path, other: Path) -> bool:
     return rename is not None and rename(at_fdcwd, bytes(one), at_fdcwd, bytes(other), rename_exchange) == 0
 
 
-def _settle(draft: Path, destination: Path) -> None:
+def _flush(draft: Path, destination: Path) -> None:
     """Flush the draft, and keep it as private as what it replaces."""
     for path in filter(Path.is_file, [draft, *draft.rglob("*")]):
         with path.open("rb+") as file:
@@ -94,7 +104,7 @@ def _settle(draft: Path, destination: Path) -> None:
 
 
 def _clear_abandoned(folder: Path) -> None:
-    """What killed processes left. Only age can tell, since a writer may be on another machine."""
+    """Delete the drafts of killed processes. Only age can tell, since a writer may be on another machine."""
     for scratch in folder.glob(SCRATCH + "*"):
         with suppress(OSError):
             changed = max(path.lstat().st_mtime for path in [scratch, *scratch.rglob("*")])

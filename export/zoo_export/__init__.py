@@ -1,6 +1,6 @@
 """The built-in export formats, registered as any other plugin's are."""
 
-from zoo.plugin.contract import Exporter, hookimpl
+from zoo import Exporter, hookimpl
 
 
 @hookimpl

@@ -9,8 +9,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
-from zoo.plugin.contract import Graph
-from zoo.runtime.signature import Arrays, Engine, Tensor
+from zoo.plugin.export import Arrays, Engine, Graph, Tensor
 from zoo_export.tracing import refuse_unportable, tensor_spec, vocabulary
 
 

@@ -7,12 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zoo.atomic import staged
 from zoo.messages import InputError
-from zoo.plugin.contract import Source
-from zoo.runtime.signature import Signature
-from zoo.runtime.verify import Case
-from zoo.runtime.wire import DATATYPES, dims, infer_request, predict_request
+from zoo.plugin.export import DATATYPES, Case, Signature, Source, dims, infer_request, predict_request, staged
 from zoo_export.publish import SIGNATURE_FILE, TRITON_CONFIG, describe, read_description
 
 

@@ -13,8 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 from tf2onnx import optimizer, tf_loader, tfonnx
 
 from zoo.messages import ExportError
-from zoo.plugin.contract import Graph
-from zoo.runtime.signature import Signature, Tensor
+from zoo.plugin.export import Graph, Signature, Tensor
 from zoo_export.operators import OPSET
 from zoo_export.optimize import tidied
 from zoo_export.recurrent import fused_recurrences

@@ -2,12 +2,20 @@
 
 from pathlib import Path
 
-from zoo.atomic import drafting, publish, refuse_to_replace
 from zoo.messages import ExportError, InputError, log
-from zoo.plugin.contract import Graph, Source
-from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.signature import METADATA_KEY, Signature
-from zoo.runtime.verify import Case, reference_cases, verify
+from zoo.plugin.export import (
+    METADATA_KEY,
+    Case,
+    Graph,
+    OnnxEngine,
+    Signature,
+    Source,
+    drafting,
+    publish,
+    reference_cases,
+    refuse_to_replace,
+    verify,
+)
 from zoo_export.bundle import TRITON, write_bundle
 from zoo_export.publish import SIGNATURE_FILE, add_version, describe, read_description
 
@@ -26,6 +34,9 @@ def write(source: Source, path: Path, bundle: bool = False) -> Path:
     with drafting(path) as draft:
         draft.write_bytes(model)
         describe(signature, description := draft.with_name(beside.name), path.name)
+        if beside.exists() and beside.read_bytes() != description.read_bytes():
+            # A kill between the two moves must not leave the old signature with the new model.
+            beside.unlink()
         publish({draft: path, description: beside})
     if beside.name != SIGNATURE_FILE:
         log.info("%s describes something else, so this file's is %s.", path.with_name(SIGNATURE_FILE), beside)

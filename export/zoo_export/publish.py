@@ -4,9 +4,8 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from zoo.atomic import drafting, publish
 from zoo.messages import InputError
-from zoo.runtime.signature import Signature
+from zoo.plugin.export import Signature, drafting, publish
 
 SIGNATURE_FILE = "signature.json"
 TRITON_CONFIG = "config.pbtxt"

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.plugin.contract import Graph
+from zoo.plugin.export import Graph
 from zoo_export.operators import Emitter, converts
 from zoo_export.tracing import layers_of
 

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from zoo.plugin.contract import Graph, Source
-from zoo.runtime.verify import reference_cases, verify
+from zoo.plugin.export import Graph, Source, reference_cases, verify
 from zoo_export.bundle import TF_SERVING, write_bundle
 from zoo_export.publish import SIGNATURE_FILE, add_version, describe
 

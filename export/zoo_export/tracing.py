@@ -9,8 +9,7 @@ import keras
 import tensorflow as tf
 
 from zoo.messages import ExportError
-from zoo.plugin.contract import Graph
-from zoo.runtime.signature import Tensor
+from zoo.plugin.export import Graph, Tensor
 
 UNPORTABLE = {
     r".*Random.*|.*Multinomial|.*TruncatedNormal.*": "draws random numbers. Keep the noise in a weight",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from zoo.runtime.signature import Arrays
+from zoo.plugin.export import Arrays
 
 
 def write_warmup(folder: Path, name: str, requests: list[Arrays]) -> None:

@@ -1,8 +1,10 @@
+import hashlib
 import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -16,28 +18,40 @@ def downloads(tiny, tmp_path, monkeypatch):
     """An empty cache, and a stand-in for the hub that serves the tiny model and lists each request."""
     asked = []
 
-    def download(repository, name, revision):
-        asked.append((repository, name, revision))
-        snapshot = tmp_path / "models--amazon--chronos-2" / "snapshots" / revision
+    def download(repository, name):
+        asked.append(name)
+        snapshot = tmp_path / "models--amazon--chronos-2" / "snapshots" / "latest"
         snapshot.mkdir(parents=True, exist_ok=True)
         return shutil.copy(f"{tiny['weights']}/{name}", snapshot)
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    for name in checkpoint.SHA256:
+        content = Path(tiny["weights"], name).read_bytes()
+        monkeypatch.setitem(checkpoint.SHA256, name, hashlib.sha256(content).hexdigest())
     return asked
 
 
 def test_weights_are_downloaded_when_asked_for_and_once(tiny, downloads):
-    from huggingface_hub import try_to_load_from_cache
-
     settings = Settings(**tiny | {"weights": None})
     assert "weights" in checkpoint.missing(settings)
     assert not downloads
     path = checkpoint.fetch(settings)
     assert checkpoint.missing(settings) is None
     assert checkpoint.fetch(settings) == path
-    assert [revision for *_, revision in downloads] == [checkpoint.REVISION] * 2
-    assert str(path) == try_to_load_from_cache("amazon/chronos-2", path.name, revision=checkpoint.REVISION)
+    assert downloads == ["config.json", "model.safetensors"]
+
+
+def test_the_pinned_files_are_found_under_any_commit_and_no_others_are_used(tiny, downloads, tmp_path):
+    snapshots = tmp_path / "models--amazon--chronos-2" / "snapshots"
+    (shutil.copytree(tiny["weights"], snapshots / "a-changed") / "model.safetensors").write_bytes(b"other")
+    shutil.copytree(tiny["weights"], snapshots / "b-pinned")
+    settings = Settings(**tiny | {"weights": None})
+    assert checkpoint.fetch(settings).parent.name == "b-pinned"
+    assert not downloads
+    checkpoint.SHA256["model.safetensors"] = "0" * 64
+    with pytest.raises(zoo.InputError, match="SHA-256 differs"):
+        checkpoint.fetch(settings)
 
 
 def test_without_a_network_the_way_out_is_told_before_tensorflow_loads(tmp_path):

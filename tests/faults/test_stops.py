@@ -96,6 +96,30 @@ def test_a_killed_export_leaves_a_whole_file_and_signature(killed_during):
         assert OnnxEngine(Path("shops.onnx")).signature == read_description(Path("signature.json"))[1]
 
 
+def test_a_killed_export_never_leaves_another_models_signature(killed_during):
+    zoo.load("shops").export("onnx", "model.onnx")
+    other = zoo.load(Path(__file__).parents[1] / "core" / "stored" / "format-2")
+    for _ in killed_during(lambda: other.export("onnx", "model.onnx")):
+        if Path("signature.json").exists():
+            assert OnnxEngine(Path("model.onnx")).signature == read_description(Path("signature.json"))[1]
+
+
+def test_an_empty_folder_is_filled_where_it_cannot_be_replaced(home, monkeypatch):
+    replace = os.replace
+
+    def as_on_windows(source, destination):
+        if Path(destination).is_dir():
+            raise PermissionError(13, "Access is denied")
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    Path("empty").mkdir()
+    assert is_whole(zoo.load(zoo.load("shops").save("empty")))
+    with pytest.raises(OSError), atomic.staged(Path("empty")) as draft:
+        draft.mkdir()
+    assert is_whole(zoo.load("empty"))
+
+
 @pytest.mark.parametrize("earlier", [0, 1])
 def test_a_killed_bundle_can_be_served_and_added_to(killed_during, earlier):
     run = zoo.load("shops")

@@ -14,15 +14,19 @@ from unittest.mock import patch
 from zoo.messages import InputError, ZooError, log
 from zoo.plugin.contract import Model
 from zoo.plugin.registry import THIS_PROGRAM, Failure, register, registry
+from zoo.telemetry import import_without_telemetry
 
 RETRIES = 3
-AHEAD = 2  # jobs under way for each core
-PATIENCE = 10  # seconds for a cluster to answer
+JOBS_PER_CORE = 2  # submitted at a time
+CONNECT_TIMEOUT = 10  # seconds
 
 
 @contextmanager
 def private_start() -> Iterator[None]:
-    """A Ray node that is started in this block keeps to the loopback address, and reports to nobody."""
+    """A Ray node that is started in this block keeps to the loopback address, and reports to nobody.
+
+    Ray has no public switch for either patch below. If it renames one, this fails before a node starts.
+    """
     from ray._private import node, ray_constants
 
     # Ray otherwise looks for a route to a public address, and listens on the interface that has it.
@@ -38,9 +42,8 @@ def private_start() -> Iterator[None]:
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """A program that has called `ray.init` itself keeps its own connection."""
-    import ray
-
+    """Connect to a Ray cluster. A program that has called `ray.init` itself keeps its own connection."""
+    ray = import_without_telemetry("ray")
     with ExitStack() as stack:
         if not ray.is_initialized():
             quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -57,14 +60,14 @@ def connected(address: str) -> Iterator[None]:
 
 
 def _answering_host(address: str) -> str | None:
-    """Ray itself would keep trying a wrong address for many minutes."""
+    """The address's host, once it has answered. Ray itself would retry a wrong address for many minutes."""
     if address == "auto":
         return None
     host, _, port = address.removeprefix("ray://").rpartition(":")
     if not host or not port.isdigit() or int(port) > 65_535:
         raise InputError(f"--cluster is {address!r}. Give local, auto, or the head node's HOST:PORT.")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), PATIENCE).close()
+        socket.create_connection((host.strip("[]"), int(port)), CONNECT_TIMEOUT).close()
     except OSError as error:
         raise InputError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None
     return host
@@ -79,7 +82,7 @@ def run_jobs(jobs: Iterable[Callable[[], Any]]) -> Iterator[Any]:
     under_way: deque[Any] = deque()
     for job in jobs:
         under_way.append(task.remote(ray.cloudpickle.dumps((job, unpackaged)), packages))
-        if len(under_way) >= AHEAD * max(1, ray.cluster_resources().get("CPU", 0)):
+        if len(under_way) >= JOBS_PER_CORE * max(1, ray.cluster_resources().get("CPU", 0)):
             yield _result(under_way.popleft())
     while under_way:
         yield _result(under_way.popleft())
@@ -107,13 +110,16 @@ def _work(pickled: bytes, packages: dict[str, str]) -> tuple[Any, list[tuple[int
         job, unpackaged = pickle.loads(pickled)
     except ModuleNotFoundError as error:
         raise InputError(f"The module {error.name!r} is not loaded: {where}.") from None
-    _offer(unpackaged, packages, where)
+    _register_models(unpackaged, packages, where)
     notes = BufferingHandler(capacity=10_000)
-    with patch.object(log, "handlers", [notes]):
+    handlers, log.handlers = log.handlers, [notes]
+    try:
         return job(), [(record.levelno, record.getMessage()) for record in notes.buffer]
+    finally:
+        log.handlers = handlers
 
 
-def _offer(unpackaged: list[Model], packages: dict[str, str], where: str) -> None:
+def _register_models(unpackaged: list[Model], packages: dict[str, str], where: str) -> None:
     """Register the caller's own models, and note which installed ones this worker lacks."""
     for model in unpackaged:
         register(model)

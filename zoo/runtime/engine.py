@@ -1,17 +1,21 @@
 """Runs an exported ONNX graph on onnxruntime, without TensorFlow."""
 
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-import onnxruntime
 from pydantic import ValidationError
 
 from zoo.messages import InputError
 from zoo.runtime.inputs import batch_size, joined, row_count, split
 from zoo.runtime.signature import METADATA_KEY, Arrays, Signature
+from zoo.telemetry import import_without_telemetry
 
-SHARES_OF_A_BATCH = 8  # less than one of these is not worth a thread
+onnxruntime = import_without_telemetry("onnxruntime")
+
+MAX_THREADS_PER_BATCH = 8  # a smaller part of a usual batch is not worth a thread
 
 
 class OnnxEngine:
@@ -34,15 +38,15 @@ class OnnxEngine:
             ) from None
         self._outputs = [tensor.name for tensor in self.signature.outputs]
         self._threads = threads or os.cpu_count() or 1
-        self._least_share = -(-batch_size(self.signature) // SHARES_OF_A_BATCH)
+        self._min_rows_per_thread = math.ceil(batch_size(self.signature) / MAX_THREADS_PER_BATCH)
 
     def __call__(self, inputs: Arrays) -> Arrays:
         """Most operators are too brief for onnxruntime to share among cores, so the rows are shared."""
         rows = row_count(inputs)
-        threads = min(self._threads, rows // self._least_share)
+        threads = min(self._threads, rows // self._min_rows_per_thread)
         if threads < 2:
             return self._run(inputs)
-        own, *others = split(inputs, -(-rows // threads))
+        own, *others = split(inputs, math.ceil(rows / threads))
         with ThreadPoolExecutor(len(others)) as pool:  # One that was kept would hang a forked process.
             replies = pool.map(self._run, others)
             return joined([self._run(own), *replies])
@@ -51,7 +55,7 @@ class OnnxEngine:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
 
 
-def _options(threads: int | None) -> onnxruntime.SessionOptions:
+def _options(threads: int | None) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 4  # Every error also arrives as an exception.

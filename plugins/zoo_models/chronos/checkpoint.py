@@ -1,6 +1,8 @@
 """The published weights: what they were trained with, where they are, and how to get them."""
 
+import hashlib
 import json
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -8,10 +10,16 @@ from safetensors import SafetensorError, safe_open
 
 import zoo
 from zoo.messages import InputError, log
+from zoo.telemetry import import_without_telemetry
 from zoo_models.settings import Depth, Size
 
-REPOSITORY, REVISION = "amazon/chronos-2", "915ec4364a8c2ad819c5cbfaf17fb092943969b0"
+REPOSITORY = "amazon/chronos-2"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+# The files are pinned, since several of the repository's commits hold the same ones.
+SHA256 = {
+    CONFIG: "ef1143bfdc9c0376d9a056eefca46cb4b1ec3d0ffacd541ff56feb40fb708031",
+    WEIGHTS: "ddcda3c7508bf2528087723e98a20707cc04b7f370ae275a9fd88078ddba4f42",
+}
 
 PATCH = 16
 MAX_CONTEXT, MAX_HORIZON = 8_192, 1_024
@@ -64,45 +72,68 @@ FIXED = {
 def missing(settings: Settings) -> str | None:
     """What this machine lacks. It never uses the network."""
     if settings.weights:
-        lacking = [name for name in (CONFIG, WEIGHTS) if not (settings.weights.expanduser() / name).is_file()]
+        lacking = _lacking(settings.weights.expanduser())
         return f"{' and '.join(lacking)} in the folder {settings.weights}" if lacking else None
     if not find_spec("huggingface_hub"):
         return 'its extra (pip install "series-zoo[chronos]")'
-    if not all((_cached() / name).is_file() for name in (CONFIG, WEIGHTS)):
+    if not _snapshots():
         return "its weights (`zoo train --model chronos` downloads them)"
     return None
 
 
 def fetch(settings: Settings) -> Path:
     """The file of weights, downloaded if need be, and checked against the settings."""
-    if lack := missing(settings):
-        if settings.weights or not find_spec("huggingface_hub"):
-            raise InputError(f"The model 'chronos' needs {lack}. To supply the weights yourself, {BY_HAND}.")
-        _download()
-    folder = settings.weights.expanduser() if settings.weights else _cached()
+    if (lack := missing(settings)) and (settings.weights or not find_spec("huggingface_hub")):
+        raise InputError(f"The model 'chronos' needs {lack}. To supply the weights yourself, {BY_HAND}.")
+    if settings.weights:
+        folder = settings.weights.expanduser()
+    else:
+        folder = next(filter(_is_published, _snapshots()), None) or _download()
     _check(folder, settings)
     return folder / WEIGHTS
 
 
-def _cached() -> Path:
-    """The hub's documented cache layout. Its own look-up would import an HTTP client first."""
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION)
+def _lacking(folder: Path) -> list[str]:
+    return [name for name in SHA256 if not (folder / name).is_file()]
 
 
-def _download() -> None:
-    from huggingface_hub import hf_hub_download
+def _snapshots() -> list[Path]:
+    """The cached revisions, by the hub's documented layout. Its own look-up would import an HTTP client."""
+    root = import_without_telemetry("huggingface_hub.constants").HF_HUB_CACHE
+    snapshots = Path(root, f"models--{REPOSITORY.replace('/', '--')}", "snapshots")
+    return [folder for folder in sorted(snapshots.glob("*")) if not _lacking(folder)]
 
+
+def _is_published(folder: Path) -> bool:
+    files = {folder / name: wanted for name, wanted in SHA256.items()}
+    return all(_sha256(path, path.stat().st_mtime_ns) == wanted for path, wanted in files.items())
+
+
+@cache
+def _sha256(path: Path, modified: int) -> str:
+    """A training asks several times, so the hash is kept until the file is `modified` again."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _download() -> Path:
+    hub = import_without_telemetry("huggingface_hub")
     log.info(f"Downloading {REPOSITORY} (478 MB, Apache-2.0 licence) from Hugging Face. This happens once.")
     try:
-        for name in CONFIG, WEIGHTS:
-            hf_hub_download(REPOSITORY, name, revision=REVISION)
+        for name in SHA256:
+            folder = Path(hub.hf_hub_download(REPOSITORY, name)).parent
     except Exception as error:  # Its HTTP client, and so its errors' base, changes between versions.
         raise InputError(
             f"The weights of 'chronos' could not be downloaded ({type(error).__name__}: {error}) "
             f"Without a network, {BY_HAND}."
         ) from None
+    if _lacking(folder) or not _is_published(folder):
+        raise InputError(
+            f"The files in {folder} are not the Chronos-2 that zoo was checked with: their SHA-256 differs. "
+            f"If they are damaged, delete {folder.parents[1]} and try again. If {REPOSITORY} has changed and "
+            f"you trust it, add --set weights={folder}."
+        )
+    return folder
 
 
 def _check(folder: Path, settings: Settings) -> None:
