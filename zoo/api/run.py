@@ -9,16 +9,17 @@ from typing import Any
 from zoo.atomic import refuse_to_replace
 from zoo.data import store
 from zoo.data.future import template
+from zoo.data.history import with_stored_history
 from zoo.data.options import FileOptions
 from zoo.data.output import to_table
 from zoo.data.panel import Panel
 from zoo.distributed.jobs import on_cluster, run_jobs
-from zoo.messages import InputError, listed
+from zoo.messages import InputError, listed, log
 from zoo.plugin.registry import registry, resolve
 from zoo.runtime import folder, weights
 from zoo.runtime.bulk import forecast_jobs
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.forecast_plan import steps_ahead
+from zoo.runtime.forecast_plan import continues, steps_ahead
 from zoo.runtime.manifest import RunManifest
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import DEFAULTS, Forecast, Predictor
@@ -71,8 +72,22 @@ class Run:
     @cached_property
     def last_window(self) -> Panel:
         """The end of each training series."""
-        self.signature.require("forecast")
+        self.signature.require("forecast", "detect")
         return store.panel_from_bytes(self.files[folder.WINDOW], self.signature.table)
+
+    def read(self, data: Any, options: FileOptions = DEFAULTS, any_length: bool = False) -> Panel:
+        """A later table, read as the run's own was. Rows that continue its stored history are joined to it.
+
+        A series that fills the context by itself is left alone, unless `any_length`.
+        """
+        panel, context = self.predictor.read(data, options), self.signature.context
+        has_history = folder.WINDOW in self.files and continues(self.signature)
+        if not has_history or not (any_length or (panel.lengths < context).any()):
+            return panel
+        joined = with_stored_history(self.last_window, panel, context, any_length)
+        for note in joined.notes[len(panel.notes) :]:
+            log.info(note)
+        return joined
 
     def forecast(self, data: Any = None, future_data: Any = None, **options: Any) -> Any:
         """Forecast past the end of `data`, by default the training data. The same kind of table comes back.
@@ -128,7 +143,7 @@ class Run:
     def _panel(self, data: Any, options: ForecastOptions) -> Panel:
         self.signature.require("forecast")
         if data is not None:
-            return self.predictor.read(data, options)
+            return self.read(data, options, any_length=options.origin is not None)
         if options.origin is not None or self.signature.episodes or not self.signature.reads_history:
             raise InputError("Give the data to forecast: a run keeps only the last window of each series.")
         if not self.last_window.lengths.any():
