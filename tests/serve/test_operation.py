@@ -186,7 +186,7 @@ def test_what_cannot_be_served_is_refused_at_the_start(server, plain, tmp_path, 
         (tmp_path / "absent", {}, "no run"),
         (tmp_path / "junk.onnx", {}, "did not load"),
         ([plain.path, plain.path], {}, "same name"),
-        (plain.path, {"access_log": False}, "Choose another --port"),
+        (plain.path, {"access_log": False}, "Choose another port="),
     ]:
         with pytest.raises(zoo.InputError, match=message):
             serve(run, port=busy, **options)

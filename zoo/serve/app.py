@@ -24,6 +24,7 @@ from zoo.serve.protocols import open_inference, tables, tf_serving
 from zoo.serve.protocols.openapi import openapi
 from zoo.serve.protocols.tensors import json_response
 from zoo.serve.service import Service
+from zoo.wording import speaking
 
 POLL_SECONDS = 0.5
 MAX_ERROR_LENGTH = 2000
@@ -124,7 +125,8 @@ class App:
 def _refusal(error: Exception) -> Response:
     """All three protocols give an error as `{"error": message}`."""
     if isinstance(error, InputError):
-        error = HTTPException(400, str(error))
+        with speaking("http"):
+            error = HTTPException(400, str(error))
     if not isinstance(error, HTTPException):
         # The message is left out, since it may quote the request.
         log.error("".join(traceback.format_tb(error.__traceback__)) + type(error).__name__)

@@ -33,7 +33,7 @@ class Gate:
         elif not options.allow_anonymous and not _names_loopback(headers.get(b"host", b"localhost")):
             # Otherwise any web page could read from here, by pointing its own name at this address.
             raise HTTPException(
-                403, "Call this server as localhost, or start it with a token or --allow-anonymous."
+                403, "Call this server as localhost, or start it with a token or `--allow-anonymous`."
             )
         if headers.get(b"content-encoding", b"identity") != b"identity":
             raise HTTPException(415, "Send the body without compression.")

@@ -1,8 +1,6 @@
 """The friendly protocol: a table in, as JSON rows or CSV, and the table that the command would write out."""
 
 import json
-import logging
-from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -19,7 +17,7 @@ from zoo.data.ingest.table import Upload
 from zoo.data.output import csv_text, target_column, text_times, to_table
 from zoo.data.panel import Panel
 from zoo.data.windows import Windows
-from zoo.messages import InputError, log
+from zoo.messages import InputError, collecting_notes
 from zoo.runtime.forecast_plan import steps_ahead
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import Predictor
@@ -29,13 +27,12 @@ from zoo.serve.options import ServeOptions
 from zoo.serve.protocols.tensors import check_sizes, json_response, parse_json
 from zoo.serve.service import service_of
 from zoo.tasks import task_named
+from zoo.wording import speaking
 
 COMMANDS = {"forecast": "forecast", "detect": "detect", "classify": "classify", "regress": "classify"}
 """For each task, the command that answers it, which is also the end of its URL."""
 PACKED = (b"PAR1", b"ARROW1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"BZh9", b"\xfd7zXZ")
 """How the files start whose size in memory no limit on the body would bound."""
-
-_notes: ContextVar[list[str]] = ContextVar("notes")
 
 
 class TableOptions(ForecastOptions):
@@ -72,16 +69,6 @@ class LimitedPredictor(Predictor):
         check_sizes(signature, len(panel), int(panel.lengths.max()), self.limits, rounds)
 
 
-def divert_notes(record: logging.LogRecord) -> bool:
-    """Notes about a table quote from it, so they go to whoever sent it and stay out of the log."""
-    if (notes := _notes.get(None)) is not None:
-        notes.append(record.getMessage())
-    return notes is None
-
-
-log.addFilter(divert_notes)
-
-
 async def list_models(request: Request) -> Response:
     return json_response(
         {"models": [_summary(model) for model in service_of(request).catalog.models.values()]}
@@ -113,9 +100,11 @@ async def answer(request: Request) -> Response:
     def job() -> Response:
         given = _parsed(sent, "csv" in kind) if isinstance(sent, bytes) else sent
         options = TableOptions.parse({**request.query_params, **given.options})
-        return _reply(version, given, options, service.options, wants_csv)
+        # Notes about a table quote from it, so they go to whoever sent it and stay out of the log.
+        with speaking("http"), collecting_notes() as notes:
+            return _reply(version, given, options, service.options, wants_csv, notes)
 
-    return await service.scheduler.in_thread(copy_context().run, job)
+    return await service.scheduler.in_thread(job)
 
 
 def url_of(version: Version) -> str:
@@ -172,12 +161,10 @@ def _rows(name: str, rows: Any) -> list[dict[str, Any]]:
 
 
 def _reply(
-    version: Version, sent: Sent, options: TableOptions, limits: ServeOptions, as_csv: bool
+    version: Version, sent: Sent, options: TableOptions, limits: ServeOptions, as_csv: bool, notes: list[str]
 ) -> Response:
     from polars.exceptions import PanicException
 
-    notes: list[str] = []
-    _notes.set(notes)
     predictor = LimitedPredictor(version, limits, options)
     try:
         table = task_named(predictor.signature.task).answer(predictor, sent.data, options, sent.future)
