@@ -131,7 +131,7 @@ def test_number_spellings(panel_of, cells, values):
 
 def test_a_mark_that_no_cell_settles(panel_of):
     text = numbers("125.022", "117.618")
-    with pytest.raises(InputError, match=r"'125\.022'.*--thousands '\.'.*--thousands none"):
+    with pytest.raises(InputError, match=r'125\.022.*thousands="\.".*thousands="none"'):
         panel_of(text)
     assert panel_of(text, thousands=".").target[0, 0] == 125022
     assert panel_of(text, thousands="none").target[0, 0] == 125.022
@@ -166,8 +166,8 @@ def test_one_column(panel_of):
         (numbers("1.5", "2,5", "3.5"), "another decimal mark"),
         (numbers("$1", "€2"), "mixes"),
         (numbers("low", "high", "low"), "should hold numbers"),
-        ("date,sales,price\n" + BODY.replace("\n", ",2\n"), "--target sales .*--wide"),
-        (workbook(A=SHEET, B=SHEET), "--sheet A"),
+        ("date,sales,price\n" + BODY.replace("\n", ",2\n"), 'target="sales" .*wide=True'),
+        (workbook(A=SHEET, B=SHEET), 'sheet="A"'),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )

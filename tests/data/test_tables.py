@@ -130,7 +130,7 @@ def test_repeated_times(panel_of):
     four = pd.concat([table.assign(item="x"), table.assign(item="z", y=1.0)]).rename(
         columns={"unique_id": "shop"}
     )
-    with pytest.raises(InputError, match=r"--id shop --id item.*--aggregate sum"):
+    with pytest.raises(InputError, match=r'id=\["shop", "item"\].*aggregate="sum"'):
         panel_of(four)
 
 
@@ -161,7 +161,7 @@ def test_covariates_may_be_missing(panel_of):
     [
         ({"static": "price"}, "the same throughout a series"),
         ({"future": "y", "target": "y"}, "is the target"),
-        ({"past": "price", "future": "price"}, "both --past and --future"),
+        ({"past": "price", "future": "price"}, "both past= and future="),
         ({"target": "prise"}, "Did you mean 'price'"),
         ({"freq": "often"}, "15min"),
         ({"zone": "Mars/Olympus"}, "Europe/Paris"),
@@ -240,7 +240,7 @@ def test_future_tables(panel_of):
     assert np.isnan(filled.target[17:20]).all() and np.isnan(filled.covariates["visits"][17:20]).all()
     require_future(with_future(panel, ahead[:3].drop(columns="unique_id"), 3), 3)
     for future, message in [
-        (ahead[:-1], "1 of 6 rows are missing: b at 2024-01-20.*--template"),
+        (ahead[:-1], "1 of 6 rows are missing: b at 2024-01-20.*run.template"),
         (blank, "price, but all 3 steps ahead are empty"),
         (table[:3], "needs 2024-01-18 to 2024-01-20"),
     ]:

@@ -100,7 +100,7 @@ def test_times_split_over_columns(rows_of, header, cells, second):
 def test_each_flag_offered_for_ambiguous_dates_works(panel_of, cells):
     with pytest.raises(InputError) as stop:
         panel_of(csv(cells.split(), "date"))
-    formats = re.findall(r"--time-format (\S+)", str(stop.value))
+    formats = re.findall(r'time_format="(\S+)"', str(stop.value))
     assert formats
     for format in formats:
         assert panel_of(csv(cells.split(), "date"), time_format=format).target[:3, 0].tolist() == [0, 1, 2]
@@ -118,7 +118,7 @@ def test_years_among_quarters_are_not_taken_for_readings(panel_of):
 
 def test_unknown_spellings_are_not_passed_over(panel_of, rows_of):
     text = csv(["2024|003", "2024|002", "2024|001"])
-    with pytest.raises(InputError, match="--time-format"):
+    with pytest.raises(InputError, match="time_format="):
         panel_of(text)
     assert rows_of(text, time_format="%Y|%j")[0][1:] == ("2024-01-01", 2)
 
@@ -220,7 +220,7 @@ def test_a_wavering_clock(panel_of):
 def test_transactions(panel_of):
     seconds = np.random.default_rng(0).uniform(0, 30 * 86_400, 60).round()
     table = frame(pd.Timestamp("2024-01-01") + pd.to_timedelta(seconds, "s"))
-    with pytest.raises(InputError, match=r"irregular.*--freq 1d --aggregate sum"):
+    with pytest.raises(InputError, match=r'irregular.*freq="1d", aggregate="sum"'):
         panel_of(table)
     days = table.set_index("ds").sort_index()["y"].resample("D")
     for way in "sum", "mean", "last":

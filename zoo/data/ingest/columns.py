@@ -1,6 +1,5 @@
 """Finding the columns that a user or a run names, and checking that they go together."""
 
-import shlex
 from collections.abc import Iterable
 
 from zoo.data.ingest.cells.names import plain
@@ -9,6 +8,7 @@ from zoo.data.ingest.table import Table
 from zoo.data.options import DataOptions
 from zoo.data.schema import Covariate, Role, Schema
 from zoo.messages import InputError, unknown
+from zoo.wording import spell
 
 ROLES: tuple[Role, ...] = ("past", "future", "static")
 
@@ -35,7 +35,7 @@ def resolve(table: Table, texts: Iterable[str], pending: tuple[str, ...] = ()) -
 
 
 def flag(option: str, names: Iterable[str]) -> str:
-    return " ".join(f"--{option} {shlex.quote(name)}" for name in names)
+    return spell({option: list(names)})
 
 
 def covariates(numbers: Numbers, options: DataOptions, ids: tuple[str, ...]) -> tuple[Covariate, ...]:

@@ -13,6 +13,7 @@ from zoo.data.options import DataOptions
 from zoo.data.schema import Layout, Reading, Schema
 from zoo.data.timeline.grid import Grid
 from zoo.messages import InputError, listed
+from zoo.wording import spell
 
 
 class Across(NamedTuple):
@@ -128,14 +129,13 @@ def _guesses(schema: Schema, options: DataOptions, layout: str, unused: list[str
         "time": () if options.time or layout.endswith("across") else schema.time,
         "target": () if options.target else schema.targets,
     }
-    flags = [
-        columns.flag(option, names)
+    shown = {
+        option: names
         for option, names in guessed.items()
         if names and [*map(plain, names)] not in (["uniqueid"], ["ds"], ["y"])
-    ]
-    notes = (
-        [f"Guessed {' '.join(flags)}." + (f" Not used: {listed(unused)}." if unused else "")] if flags else []
-    )
+    }
+    not_used = f" Not used: {listed(unused)}." if unused else ""
+    notes = [f"Guessed {spell(shown)}.{not_used}"] if shown else []
     if not schema.time and options.time_format != "rows":
         notes.append(
             "There is no time column, so the rows are taken in order, oldest first. --time names one."

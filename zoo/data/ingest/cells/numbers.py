@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo.data.ingest.table import Table
 from zoo.data.schema import Reading
-from zoo.messages import InputError, listed
+from zoo.messages import AmbiguousError, InputError, listed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -151,11 +151,13 @@ class Numbers:
             return mark if mark in _MARKS else other
         if seen == self.table.separator:
             return seen
-        raise InputError(
+        whole, fraction = cell.replace(seen, ""), cell.replace(seen, ".")
+        raise AmbiguousError(
             f"In column {name!r} of {self.table.name}, the {_MARKS[seen]} in {cell!r} "
             f"({self.table.where(row)}) could be a thousands mark or a decimal mark, and no cell shows "
-            f"which. Add --thousands '{seen}' to read {cell.replace(seen, '')}, or --thousands none to read "
-            f"{cell.replace(seen, '.')}."
+            f"which. Add --thousands '{seen}' to read {whole}, or --thousands none to read {fraction}.",
+            "thousands",
+            {seen: whole, "none": fraction},
         )
 
     @cached_property

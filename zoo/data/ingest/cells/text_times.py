@@ -10,7 +10,7 @@ from zoo.data.ingest.cells import counts, dates
 from zoo.data.ingest.cells.spelling import is_missing
 from zoo.data.ingest.table import Table, as_label
 from zoo.data.timeline.zones import DAY, NO_TIME, zone_with
-from zoo.messages import InputError
+from zoo.messages import AmbiguousError, InputError
 
 _ORDERS = {"d": "day first", "m": "month first", "y": "year first"}
 
@@ -105,13 +105,13 @@ class TextTimes:
 
     def _ambiguous(self, readings: list[dates.Dates]) -> InputError:
         differs = readings[0].days != readings[1].days
-        choices = [
-            f"--time-format {shlex.quote(self._as_written(format))} for {_day(days[differs.argmax()])}"
-            for format, days in readings
-        ]
-        return InputError(
+        choices = {self._as_written(format): _day(days[differs.argmax()]) for format, days in readings}
+        advice = [f"--time-format {shlex.quote(format)} for {day}" for format, day in choices.items()]
+        return AmbiguousError(
             f"The dates in column {self.name!r} of {self.table.name} could be day first or month first, such "
-            f"as {self._example(differs)}. Add {', or '.join(choices)}."
+            f"as {self._example(differs)}. Add {', or '.join(advice)}.",
+            "time_format",
+            choices,
         )
 
     def _unreadable(self, times: np.ndarray, given: str | None) -> InputError:
