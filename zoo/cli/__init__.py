@@ -1,6 +1,7 @@
 """The `zoo` command: a file for each subcommand, which only parses and prints."""
 
 import gc
+import io
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -47,6 +48,9 @@ def _fail(message: str, bad_input: bool) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results are UTF-8 in a pipe or a file too, whatever the locale. A file's name keeps its bytes.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     # Loading TensorFlow and tracing make millions of lasting objects, which the collector would revisit
     gc.set_threshold(200_000)
     try:

@@ -122,8 +122,9 @@ def _result(trial: dict[str, Any]) -> str:
 
 
 def _tunable(options: TrainOptions) -> TrainOptions:
-    if not find_spec("optuna") or not find_spec("tomli_w"):
-        raise InputError('Tuning needs Optuna: pip install "series-zoo[tune]".')
+    packages = {"optuna": "Optuna", "tomli_w": "tomli-w"}
+    if lacking := [name for module, name in packages.items() if not find_spec(module)]:
+        raise InputError(f'Tuning needs {" and ".join(lacking)}: pip install "series-zoo[tune]".')
     if options.task != "forecast":
         raise InputError("Only forecasts can be tuned. Leave out --task.")
     given = options.loss, options.optimizer, options.learning_rate
