@@ -22,7 +22,7 @@ def test_a_moved_run_predicts_the_same_and_is_found_by_name(sales_run, copy):
 
 def test_only_a_run_is_replaced_and_only_when_asked(copy):
     run = zoo.load(copy)
-    with pytest.raises(zoo.InputError, match="--overwrite"):
+    with pytest.raises(zoo.InputError, match="overwrite=True"):
         run.save(copy)
     run.save(copy, overwrite=True)
     assert len(zoo.load(copy).forecast()) == 300

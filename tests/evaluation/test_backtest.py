@@ -195,10 +195,10 @@ def test_several_targets_as_running_totals(tmp_path):
     ("options", "message"),
     [
         ({"folds": 14}, "leaves 4 to train on"),
-        ({"folds": 1_000_000}, "--folds 625000 or fewer"),
+        ({"folds": 1_000_000}, "folds=625000 or fewer"),
         ({"start": "2030"}, "last whole horizon in the data begins at 2019-09-01"),
-        ({"start": "2019", "folds": 2}, "takes the place of --folds"),
-        ({"gap": 1, "cumulative": True}, "cannot have a --gap"),
+        ({"start": "2019", "folds": 2}, "takes the place of folds="),
+        ({"gap": 1, "cumulative": True}, "cannot have a gap="),
         ({"episodes": True}, "Only forecasts along time"),
         ({"strid": 2}, "Did you mean 'stride'"),
     ],
@@ -209,7 +209,7 @@ def test_an_impossible_test_is_refused(options, message):
 
 
 def test_a_run_keeps_its_options_and_needs_data(run):
-    with pytest.raises(zoo.InputError, match="Leave out either --steps or --run"):
+    with pytest.raises(zoo.InputError, match="Leave out either steps= or run="):
         zoo.backtest(shops(), run, model="tcn", steps=7)
     with pytest.raises(zoo.InputError, match="Give the data"):
         zoo.backtest(run=run)

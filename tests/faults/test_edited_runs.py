@@ -52,7 +52,7 @@ def test_training_anew_imports_nothing_that_the_options_name(edited, option, nam
 
 def test_training_anew_reads_a_path_only_if_the_user_gives_it(edited):
     run = edited({"model": "chronos", "set": {"weights": "elsewhere"}})
-    with pytest.raises(zoo.InputError, match=r"only the run names.*--set weights=elsewhere"):
+    with pytest.raises(zoo.InputError, match=r'only the run names.*set="weights=elsewhere"'):
         zoo.backtest("sales.csv", run, refit=True, folds=1)
 
 

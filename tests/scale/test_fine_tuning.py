@@ -72,7 +72,7 @@ def test_an_ensemble_with_little_new_data_keeps_its_shares_and_calibration(
     ("change", "options", "said"),
     [
         (lambda table: table.filter(pl.col("ds") < LAST_SEEN), {}, "ends at 2022-07-18, but the parent"),
-        (lambda table: table, {"horizon": 5, "model": "rnn"}, "Leave out --horizon, --model"),
+        (lambda table: table, {"horizon": 5, "model": "rnn"}, "Leave out horizon=, model="),
         (lambda table: table, {"loss": "student-t"}, "likelihood"),
         (lambda table: table.gather_every(7), {}, "frequency"),
         (lambda table: None, {}, "Give the data"),

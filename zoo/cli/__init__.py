@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from zoo.messages import InputError, ZooError
+from zoo.messages import InputError, ZooError, in_shell
 
 COMMANDS = (
     *("train", "forecast", "export", "serve", "models", "inspect"),
@@ -47,6 +47,7 @@ def _fail(message: str, bad_input: bool) -> None:
     sys.exit(2 if bad_input else 1)
 
 
+@in_shell()
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results are UTF-8 in a pipe or a file too, whatever the locale. A file's name keeps its bytes.

@@ -16,7 +16,7 @@ from zoo.data.options import FileOptions
 from zoo.evaluation import baseline
 from zoo.evaluation.folds import Folds, cut
 from zoo.evaluation.options import BacktestOptions, training_part
-from zoo.messages import InputError, ZooError, listed, log
+from zoo.messages import InputError, ZooError, flags, listed, log
 from zoo.report.scorecard import Predicted, Scorecard
 from zoo.runtime import folder
 from zoo.runtime.config import ModelConfig
@@ -142,8 +142,9 @@ def _options_of(run: Run, chosen: BacktestOptions) -> TrainOptions:
     options = recorded(run.manifest).replace(horizon=run.signature.horizon)
     asked = training_part(chosen).model_fields_set - {"horizon", *FileOptions.model_fields}
     if changed := sorted(name for name in asked if getattr(chosen, name) != getattr(options, name)):
-        flags = listed("--" + name.replace("_", "-") for name in changed)
-        raise InputError(f"The run {run.name} has its own options. Leave out either {flags} or --run.")
+        raise InputError(
+            f"The run {run.name} has its own options. Leave out either {flags(changed)} or --run."
+        )
     return options
 
 

@@ -9,7 +9,7 @@ from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
 from zoo.data.unseen import last_positions, met_before, own_clocks, seen_steps
 from zoo.data.windows import Windows
-from zoo.messages import InputError, listed
+from zoo.messages import InputError, flags, listed
 from zoo.plugin.registry import registry
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.manifest import RunManifest
@@ -32,9 +32,9 @@ def inherit_options(parent: RunManifest, given: TrainOptions) -> TrainOptions:
     config, theirs = parent.config, recorded(parent)
     known = theirs.replace(horizon=config.horizon, context=config.context, quantiles=config.levels)
     if changed := sorted(n for n in given.model_fields_set - FREE if getattr(given, n) != getattr(known, n)):
-        flags = listed("--" + name.replace("_", "-") for name in changed)
         raise InputError(
-            f"A fine-tuned run keeps its parent's columns and networks. Leave out {flags}, or --from."
+            f"A fine-tuned run keeps its parent's columns and networks. "
+            f"Leave out {flags(changed)}, or --from."
         )
     if "loss" in given.model_fields_set and given.loss != theirs.loss:
         heads = {given.loss, *(member.head for member in config.members)}
@@ -57,10 +57,10 @@ def refuse_stored_paths(stored: TrainOptions, given: TrainOptions) -> None:
     if stored.set and stored.set != given.set:
         for name, value in registry().models[stored.model].settings.parse(stored.set, "setting"):
             if name in stored.set and isinstance(value, PurePath):
-                flags = " ".join(f"--set {key}={setting}" for key, setting in stored.set.items())
+                settings = " ".join(f"--set {key}={setting}" for key, setting in stored.set.items())
                 raise InputError(
                     f"Training anew would read {value}, which only the run names. "
-                    f"To allow that, give --run and {flags}."
+                    f"To allow that, give --run and {settings}."
                 )
 
 
