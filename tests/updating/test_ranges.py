@@ -1,0 +1,63 @@
+"""A covariate in another unit stops; a bold plan, and one that always grows, do not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import zoo
+from zoo.data.options import DataOptions
+from zoo.data.ranges import refuse_unit_slips, trained_ranges
+from zoo.data.reading import read, read_as
+
+DAYS, AHEAD = 200, 7
+COLUMNS = ("price", "discount", "temperature", "rain", "users")
+
+
+def table(seed, first=0):
+    random, steps = np.random.default_rng(seed), first + np.arange(DAYS + AHEAD)
+    parts = [
+        {
+            "unique_id": f"item {price}",
+            "ds": pd.Timestamp("2023-01-01") + pd.to_timedelta(steps, "D"),
+            "y": np.where(steps < first + DAYS, 10.0, np.nan),
+            "price": price * random.uniform(0.8, 1.1, len(steps)),
+            "discount": random.uniform(5, 30, len(steps)) * (steps % 3 == 0),
+            "temperature": 8 + 12 * np.sin(steps / 30) + random.normal(0, 3, len(steps)),
+            "rain": random.gamma(0.3, 5, len(steps)),
+            "users": 100 * 1.02**steps * random.normal(1, 0.05, len(steps)),
+        }
+        for price in (2.5, 19, 240)
+    ]
+    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+
+
+def check(later):
+    trained = read(table(0), DataOptions(future=COLUMNS))
+    refuse_unit_slips(trained_ranges(trained), read_as(later, trained.schema), 28)
+
+
+@pytest.mark.parametrize("only_ahead", [True, False])
+@pytest.mark.parametrize(
+    ("column", "factor", "shift"),
+    [("price", 100, 0), ("price", 0.01, 0), ("discount", 0.01, 0), ("temperature", 1, 273.15)],
+)
+def test_a_unit_slip_stops(column, factor, shift, only_ahead):
+    later = table(1)
+    rows = later.y.isna() | (not only_ahead)
+    later.loc[rows, column] = later[column] * factor + shift
+    with pytest.raises(zoo.InputError, match=f"'{column}' is about .* but it ran from .* another unit"):
+        check(later)
+
+
+@pytest.mark.parametrize("factor", [0, 0.1, 0.5, 3, 10])
+def test_a_bold_plan_and_a_growing_covariate_pass(factor):
+    for seed in range(5):
+        later = table(seed, first=400)  # by when there are thousands of times as many users
+        later.loc[later.y.isna(), ["price", "discount", "rain", "users"]] *= factor
+        check(later)
+
+
+def test_a_range_holds_no_reading():
+    found = trained_ranges(read(table(0), DataOptions(future=COLUMNS)))
+    assert (found["price"].low, found["price"].high, found["price"].least) == (0, 300, 2)
+    assert [name for name, trained in found.items() if trained.grows] == ["users"]

@@ -1,0 +1,159 @@
+"""The range that each numeric covariate had in training, and the check that a later table is in its unit."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from zoo.data.ingest.table import as_label
+from zoo.data.panel import Panel
+from zoo.data.windows import Windows
+from zoo.declared import FrozenModel
+from zoo.messages import InputError
+
+# A bold plan is up to ten times the usual. The commonest slips (cents, percent, thousands) are 100 or more.
+SLIP = 20
+KELVIN = 273.15
+AIR = (-60, 50)  # degrees Celsius
+SAMPLE = 200_000  # values that are enough for a range
+STRAYS = 0.001  # the share at each end that may be glitches, and so does not widen the range
+SERIES_EXAMINED = 50
+
+
+class TrainedRange(FrozenModel):
+    """Rounded outwards to one digit of its width, so that an export which carries it holds no reading."""
+
+    low: float
+    high: float
+    least: float | None = None
+    """The smallest size other than zero, if the values keep clear of zero, as prices and discounts do."""
+    grows: bool = False
+    """Whether it multiplied over time, as a counter does, and so may go on to any size."""
+
+    @property
+    def most(self) -> float:
+        return max(abs(self.low), abs(self.high))
+
+
+def trained_ranges(panel: Panel) -> dict[str, TrainedRange]:
+    """For each numeric covariate that was ever other than zero."""
+    ranges = {}
+    for covariate in panel.schema.covariates:
+        if covariate.categorical:
+            continue
+        column = panel.covariates[covariate.name]
+        values = column[:: max(1, len(column) // SAMPLE) | 1]
+        values = values[np.isfinite(values)]
+        nonzero = values[values != 0]  # of a rare promotion, the few rows that have it are the range
+        if not len(nonzero):
+            continue
+        low, high = np.quantile(nonzero, [STRAYS, 1 - STRAYS], method="nearest")
+        if len(nonzero) < len(values):
+            low, high = min(low, 0), max(high, 0)
+        smallest, typical = np.quantile(nonzero, [STRAYS, 0.5], method="nearest")
+        clear_of_zero = smallest > 0 and typical < SLIP * smallest
+        ranges[covariate.name] = TrainedRange(
+            low=_rounded(low, high - low or abs(high), math.floor),
+            high=_rounded(high, high - low or abs(high), math.ceil),
+            least=_rounded(smallest, smallest, math.floor) if clear_of_zero else None,
+            grows=covariate.role != "static" and _grows(panel, column),
+        )
+    return ranges
+
+
+def refuse_unit_slips(ranges: Mapping[str, TrainedRange], panel: Panel, context: int) -> None:
+    """Stop if a covariate's last `context` steps, or its steps ahead, are plainly in another unit.
+
+    That is so if they lie `SLIP` times beyond the trained range, or if the steps ahead leave that range by
+    such a jump from the series' own history. Sizes are geometric means, which one glitch hardly moves.
+    """
+    static = {covariate.name for covariate in panel.schema.having("static")}
+    for name, trained in ranges.items():
+        column = panel.covariates.get(name)
+        if column is None or _within(trained, column):
+            continue
+        if name in static:
+            history, ahead = column[:, None], np.empty((len(panel), 0))
+        else:
+            ends = Windows(np.arange(len(panel)), panel.lengths)
+            history = ends.gather(panel, column, min(context, panel.lengths.max()), 0)
+            ahead = ends.gather(panel, column, 0, (panel.sizes - panel.lengths).max())
+        for values in history, ahead:
+            slipped = _far_outside(trained, values)
+            if values is ahead:
+                slipped |= _jumps_outside(trained, history, ahead)
+            if "temp" in name.lower():
+                slipped |= _in_other_degrees(trained, values)
+            if slipped.any():
+                series = int(slipped.argmax())
+                others = f" (and {slipped.sum() - 1:,} more series)" if slipped.sum() > 1 else ""
+                where = f" for {as_label(panel.ids[series])}{others}" if len(panel) > 1 else ""
+                raise InputError(
+                    f"The column {name!r} is about {_typical_size(values)[series]:.4g}{where}, but it ran "
+                    f"from {trained.low:g} to {trained.high:g} in training, so it seems to be in another "
+                    "unit. Convert it, or train again on data in that unit."
+                )
+
+
+def _within(trained: TrainedRange, column: np.ndarray) -> bool:
+    """The usual case, which costs little to tell."""
+    lowest, highest = np.fmin.reduce(column), np.fmax.reduce(column)
+    if lowest < trained.low or highest > trained.high:
+        return False
+    return not trained.least or lowest >= trained.least or not ((column > 0) & (column < trained.least)).any()
+
+
+def _far_outside(trained: TrainedRange, values: np.ndarray) -> np.ndarray:
+    size = _typical_size(values)
+    too_large = (size > SLIP * trained.most) & (not trained.grows)
+    too_small = size < (trained.least or 0) / SLIP
+    return too_large | too_small
+
+
+def _in_other_degrees(trained: TrainedRange, values: np.ndarray) -> np.ndarray:
+    """Kelvin for Celsius, or the reverse, is a shift rather than a factor."""
+    lowest, highest = (end.reduce(values, axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
+    coldest, hottest = AIR
+    for ours, theirs in (0, KELVIN), (KELVIN, 0):
+        if not trained.grows and coldest <= trained.low - ours < trained.high - ours - 10 <= hottest:
+            return (lowest - theirs >= trained.low - ours - 10) & (
+                highest - theirs <= trained.high - ours + 10
+            )
+    return np.zeros(len(values), bool)
+
+
+def _jumps_outside(trained: TrainedRange, history: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    size, before = _typical_size(ahead), _sizes(history)
+    smallest, largest = (end.reduce(before, axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
+    up = (size > SLIP * largest) & (size > 2 * trained.most)
+    down = (size < smallest / SLIP) & (size < (trained.least or 0) / 2)
+    return up | down
+
+
+def _sizes(values: np.ndarray) -> np.ndarray:
+    """Zero is the same in every unit, so it counts as missing."""
+    return np.where(values == 0, np.nan, np.abs(values))
+
+
+def _typical_size(values: np.ndarray) -> np.ndarray:
+    """The geometric mean of each row's sizes; NaN if it has none."""
+    logs = np.log(_sizes(values))
+    counts = np.isfinite(logs).sum(axis=1)
+    return np.exp(np.nansum(logs, axis=1) / np.where(counts, counts, np.nan))
+
+
+def _grows(panel: Panel, column: np.ndarray) -> bool:
+    """Whether, in most series, each fifth of the history is above the last, and they at least double."""
+    votes = []
+    for series in np.flatnonzero(panel.lengths >= 5)[:SERIES_EXAMINED]:
+        values = column[panel.offsets[series] :][: panel.lengths[series]]
+        if len(values := values[np.isfinite(values)]) >= 5:
+            fifths = np.array([part.mean() for part in np.array_split(np.abs(values), 5)])
+            votes.append((np.diff(fifths) > 0).all() and fifths[-1] > 2 * fifths[0])
+    return sum(votes) > len(votes) / 2
+
+
+def _rounded(value: float, width: float, outwards: Callable[[float], int]) -> float:
+    """To the leading digit of `width`, and to three digits of its own at most."""
+    unit = 10.0 ** math.floor(math.log10(max(width, abs(value) / 100)))
+    return float(f"{outwards(value / unit) * unit:.12g}")
