@@ -18,4 +18,10 @@ def zoo_exporters() -> list[Exporter]:
             summary="A folder of numbered versions for TensorFlow Serving.",
             suffix="-savedmodel",
         ),
+        Exporter(
+            "mlflow",
+            "zoo_export.mlflow_model:write",
+            summary="An MLflow model that takes a table and returns one.",
+            suffix="-mlflow",
+        ),
     ]

@@ -20,7 +20,7 @@ from zoo_export.bundle import TRITON, write_bundle
 from zoo_export.publish import SIGNATURE_FILE, add_version, describe, read_description
 
 
-def write(source: Source, path: Path, bundle: bool = False) -> Path:
+def write(source: Source, path: Path, bundle: bool = False, quantize: bool = False) -> Path:
     """Write the graph that training converted, or else convert it now. Either way, it is run first."""
     if bundle:
         return write_bundle(source, path, TRITON, _write_version)
