@@ -62,7 +62,7 @@ def test_without_a_network_the_way_out_is_told_before_tensorflow_loads(tmp_path)
     )
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path), "ZOO_DISABLE": ""}
     told = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True, text=True).stdout
-    assert told.startswith("False") and "--set weights=FOLDER" in told
+    assert told.startswith("False") and 'set="weights=FOLDER"' in told
 
 
 def test_a_folder_needs_no_extra(tiny, monkeypatch):
@@ -85,7 +85,7 @@ def other_activation(content):
         (
             "config.json",
             lambda content: content.replace(b'"num_layers": 2', b'"num_layers": 3'),
-            "--set layers=3",
+            'set="layers=3"',
         ),
     ],
 )

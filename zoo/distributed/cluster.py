@@ -114,7 +114,7 @@ def _work(pickled: bytes, packages: dict[str, str]) -> tuple[Any, list[tuple[int
     notes = BufferingHandler(capacity=10_000)
     handlers, log.handlers = log.handlers, [notes]
     try:
-        return job(), [(record.levelno, record.getMessage()) for record in notes.buffer]
+        return job(), [(record.levelno, record.msg) for record in notes.buffer]
     finally:
         log.handlers = handlers
 
