@@ -23,7 +23,7 @@ from zoo.runtime.predictor import Forecast
 def draw_forecast(forecast: Forecast, path: str | Path) -> None:
     """Of many series, draws some that are spread evenly through the table."""
     if not len(forecast.series):
-        raise InputError("There is nothing to draw: the forecast has no rows. EvalRecord --start and --end.")
+        raise InputError("There is nothing to draw: the forecast has no rows. Check --start and --end.")
     series, targets = np.unique(forecast.series), len(forecast.panel.schema.targets)
     count = len(series) * targets
     charts = [_chart(forecast, series[at // targets], at % targets) for at in evenly(count, MAX_CHARTS)]
