@@ -58,7 +58,7 @@ def with_future(panel: Panel, source: Any, horizon: int | None, options: FileOpt
     horizon = int(ahead[usable].max()) + 1 if open_ended else horizon
     rows = replace(rows, times=grid.advance(panel.starts[rows.series], steps)).take(np.flatnonzero(usable))
     rows = merge_repeats(in_order(rows), wanted)
-    panel = _extended(panel, np.maximum(panel.sizes, panel.lengths + horizon))
+    panel = extended(panel, panel.lengths + horizon)
     places = panel.offsets[rows.series] + (rows.times - panel.starts[rows.series]) // grid.stride
     panel.present[places] = True
     labels = dict(panel.labels)
@@ -230,8 +230,9 @@ def _of_panel(rows: Rows, panel: Panel) -> Rows:
     return replace(rows, series=series, ids=panel.ids).take(np.flatnonzero(series >= 0))
 
 
-def _extended(panel: Panel, sizes: np.ndarray) -> Panel:
-    offsets = np.concatenate([[0], np.cumsum(sizes)])
+def extended(panel: Panel, sizes: np.ndarray) -> Panel:
+    """A copy in which each series has at least `sizes` rows. The added ones are empty."""
+    offsets = np.concatenate([[0], np.cumsum(np.maximum(sizes, panel.sizes))])
     places = np.arange(len(panel.target)) + np.repeat(offsets[:-1] - panel.offsets[:-1], panel.sizes)
     moving = [covariate.name for covariate in panel.schema.covariates if covariate.role != "static"]
     return replace(

@@ -38,6 +38,11 @@ class Panel:
         """Each series' rows, history and future together."""
         return np.diff(self.offsets)
 
+    @property
+    def ends(self) -> np.ndarray:
+        """The position on the grid of the first step after each history."""
+        return self.schema.grid.advance(self.starts, self.lengths)
+
     def times(self, series: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Integers, or datetime64 (UTC instants if the grid has a zone). The arguments broadcast."""
         return self.schema.grid.times(self.starts[series], steps)
@@ -83,3 +88,26 @@ class Panel:
     def tail(self, steps: int) -> "Panel":
         """The last `steps` of each history, and its future."""
         return self.slice(np.arange(len(self)), self.lengths - steps, self.sizes)
+
+    def followed_by(self, other: "Panel") -> "Panel":
+        """The series of both. Of each covariate's two lists of labels, one must begin with the other."""
+
+        def both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            same = first.dtype.kind == second.dtype.kind
+            return np.concatenate([first, second], dtype=None if same else object)
+
+        return replace(
+            self,
+            ids=both(self.ids, other.ids),
+            keys={name: both(key, other.keys[name]) for name, key in self.keys.items()},
+            starts=both(self.starts, other.starts),
+            offsets=both(self.offsets, self.offsets[-1] + other.offsets[1:]),
+            lengths=both(self.lengths, other.lengths),
+            target=both(self.target, other.target),
+            present=both(self.present, other.present),
+            covariates={name: both(own, other.covariates[name]) for name, own in self.covariates.items()},
+            labels={name: max(own, other.labels[name], key=len) for name, own in self.labels.items()},
+        )
+
+    def noting(self, *notes: str) -> "Panel":
+        return replace(self, notes=(*self.notes, *notes))

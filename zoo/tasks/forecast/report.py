@@ -10,6 +10,7 @@ from zoo.report.chart import PALETTE, Chart, Line, shortened
 from zoo.report.page import Alert, Code, Section, Table, render
 from zoo.report.scorecard import Predicted, Scorecard
 from zoo.runtime.manifest import RunManifest, Summary
+from zoo.runtime.predictor import Predictor
 from zoo.runtime.signature import Signature
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ inputs = {
 print(onnxruntime.InferenceSession("export/model.onnx").run(None, inputs))"""
 
 
-def training_report(manifest: RunManifest, trained: "Trained") -> bytes:
+def training_report(manifest: RunManifest, trained: "Trained", predictor: Predictor | None = None) -> bytes:
     held_out, config = trained.held_out, manifest.config
     if not len(held_out.windows):
         alert = Alert("The data was too short to hold any out, so this model's error is unknown.")
