@@ -189,9 +189,9 @@ def test_real_anomalies_among_the_calibration_scores_do_not_raise_the_threshold(
 def test_what_cannot_be_scored_is_refused(scorer):
     with pytest.raises(zoo.InputError, match="Give more data"):
         zoo.detect(hourly(60, 0))
-    with pytest.raises(zoo.InputError, match="--model was settled"):
+    with pytest.raises(zoo.InputError, match="model= was settled"):
         zoo.detect(hourly(60, 0), run=scorer, model="rnn")
-    with pytest.raises(zoo.InputError, match="--memory was settled"):
+    with pytest.raises(zoo.InputError, match="memory= was settled"):
         zoo.detect(hourly(60, 0), run=scorer, memory=0)
     with pytest.raises(zoo.InputError, match="0, or at least 200"):
         zoo.detect(hourly(600, 0), memory=50)
