@@ -22,7 +22,7 @@ from zoo.report.image import check_image
 from zoo.report.page import check_page, write_page
 from zoo.runtime import folder
 from zoo.runtime.anomalies.flagging import Flags, flag, score_with
-from zoo.runtime.anomalies.tail import Alarm
+from zoo.runtime.anomalies.tail import Alarm, Tail
 from zoo.runtime.anomalies.thresholds import Thresholds
 from zoo.runtime.manifest import Scores
 from zoo.tasks.detect import report
@@ -185,6 +185,6 @@ def _score(run: Run, panel: Panel, options: DetectOptions) -> tuple[Flags, Thres
     signature, engine = run.signature, run.predictor.engine
     if signature.alarm:
         scored = flag(signature, engine, panel)
-        return scored, Thresholds.fixed(scored, signature.alarm.tail)
+        return scored, Thresholds.fixed(scored, Tail.model_validate(signature.alarm.tail))
     scored = score_with(judge_of(run, options), panel)
-    return scored, Thresholds.refitted(scored, run.manifest.summary.tail)
+    return scored, Thresholds.refitted(scored, Tail())

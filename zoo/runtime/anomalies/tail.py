@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from zoo.declared import FrozenModel
+from zoo.runtime.scorer import Alarm as Alarm
 
 FEWEST = 50  # scores below which there is no fit
 BULK = 0.3  # the share of the scores, from the largest down, that the curve is fitted to
@@ -81,13 +82,3 @@ class Tail(FrozenModel):
         counted = np.interp(np.log(anchor), np.log(shares), sizes) * self._curve(rate) / self._curve(anchor)
         trust = anchor * self.count / (anchor * self.count + COUNTABLE)
         return float(trust * counted + (1 - trust) * self._curve(rate))
-
-
-class Alarm(FrozenModel):
-    """When a scorer calls a point an anomaly."""
-
-    rate: float
-    threshold: float
-    tail: Tail
-    memory: int = 0
-    """The steps of history that show what is usual. With none, a point is judged by its forecast alone."""
