@@ -7,6 +7,8 @@ import pytest
 
 # Pretrained weights that a developer has cached must not join `auto` here.
 os.environ["HF_HUB_CACHE"] = os.path.join(tempfile.gettempdir(), "zoo-tests-empty-hub")  # noqa: PTH118
+# Some tests import these libraries before zoo does.
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 # The suite runs a process on each core.
 for name in "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OPENBLAS_NUM_THREADS":
     os.environ.setdefault(name, "1")

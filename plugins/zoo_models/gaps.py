@@ -2,8 +2,7 @@
 
 import tensorflow as tf
 
-from zoo.graph import Tensor, Window, masked
-from zoo.graph.window import join
+from zoo.graph import Tensor, Window, join, masked
 
 
 def bridged(window: Window) -> tuple[Tensor, Tensor]:

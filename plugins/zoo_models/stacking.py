@@ -6,8 +6,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from zoo.graph import Spec, Tensor, Window, masked
-from zoo.graph.window import join
+from zoo.graph import Spec, Tensor, Window, join, masked
 from zoo_models.flattening import flat
 
 

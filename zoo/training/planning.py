@@ -128,6 +128,11 @@ def note_unused(panel: Panel, options: TrainOptions) -> None:
         log.warning(
             f"The model {options.model} makes no use of {listed(unused)}; see `zoo models {options.model}`."
         )
+    if registry().models[options.model].multivariate and panel.schema.reading.layout == "wide":
+        log.warning(
+            f"Each column of this wide table is a series of its own, so {options.model} sees one at a time. "
+            "To have it see them together, name them with --target, as in --target a,b,c, without --wide."
+        )
 
 
 def affordable_windows(panel: Panel, config: ModelConfig, options: TrainOptions) -> int | None:

@@ -3,9 +3,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from zoo.graph import Network, Spec, Tensor, Window, blocks, masked
+from zoo.graph import Network, Spec, Tensor, Window, blocks, join, masked
 from zoo.graph.likelihoods import LikelihoodHead
-from zoo.graph.window import join
 from zoo_models.deepar import Settings
 
 

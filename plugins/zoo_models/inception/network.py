@@ -1,7 +1,6 @@
 from keras import layers, ops
 
-from zoo.graph import Network, Spec, Tensor, Window, blocks, masked
-from zoo.graph.window import join
+from zoo.graph import Network, Spec, Tensor, Window, blocks, join, masked
 from zoo_models.gaps import bridged
 from zoo_models.inception import Settings
 

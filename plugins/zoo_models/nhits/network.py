@@ -2,8 +2,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from zoo.graph import Network, Spec, Tensor, Window
-from zoo.graph.window import join
+from zoo.graph import Network, Spec, Tensor, Window, join
 from zoo_models.flattening import flat
 from zoo_models.nhits import Settings
 from zoo_models.stacking import Block, stacked

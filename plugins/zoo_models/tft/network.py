@@ -1,8 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from zoo.graph import Network, Spec, Tensor, Window, blocks, masked
-from zoo.graph.window import join
+from zoo.graph import Network, Spec, Tensor, Window, blocks, join, masked
 from zoo_models.tft import Settings
 from zoo_models.tft.gating import Gate, GatedResidual, Selection
 

@@ -1,8 +1,7 @@
 import tensorflow as tf
 from keras import layers
 
-from zoo.graph import Network, Spec, Tensor, Window, blocks, masked
-from zoo.graph.window import join
+from zoo.graph import Network, Spec, Tensor, Window, blocks, join, masked
 from zoo_models.flattening import flat
 from zoo_models.tide import Settings
 
