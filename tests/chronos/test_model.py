@@ -133,7 +133,7 @@ def test_weights_past_the_onnx_limit_still_make_a_whole_run(tiny, runs, tmp_path
     np.testing.assert_allclose(
         run.forecast(table()).forecast, runs["alone"].forecast(table()).forecast, atol=0.01
     )
-    with pytest.raises(zoo.ExportError, match="--format savedmodel"):
+    with pytest.raises(zoo.ExportError, match='format="savedmodel"'):
         run.export("onnx", tmp_path / "model.onnx")
 
 

@@ -48,7 +48,7 @@ def test_the_future_may_come_in_a_table_of_its_own(shops, run):
             history, future.assign(**{"unit price": future["unit price"].mask(future.unique_id == "c")})
         )
     assert list(run.template(history).columns) == list(future.columns)
-    with pytest.raises(zoo.InputError, match="--template"):
+    with pytest.raises(zoo.InputError, match="template"):
         run.forecast(history)
 
 

@@ -102,15 +102,15 @@ def test_an_end_past_the_horizon_is_reached(sales, sales_run, origin):
     reached = sales_run.forecast(one, end="2026-02", origin=origin)
     assert reached.ds.iloc[-1] == pd.Timestamp("2026-02-01")
     pd.testing.assert_frame_equal(reached, sales_run.forecast(one, horizon=len(reached), origin=origin))
-    with pytest.raises(zoo.InputError, match="--end is 9000"):
+    with pytest.raises(zoo.InputError, match="end= is 9000"):
         sales_run.forecast(one, end="9000")
 
 
 def test_a_horizon_that_stops_before_the_end_is_noted(sales_run, capsys):
     sales_run.forecast(horizon=3, end="2025-03")
-    assert "--end" not in capsys.readouterr().err
+    assert "end=" not in capsys.readouterr().err
     assert str(sales_run.forecast(horizon=3, end="2025-04")["ds"].max())[:7] == "2025-03"
-    assert "stop before --end" in capsys.readouterr().err
+    assert "stop before end=" in capsys.readouterr().err
 
 
 def test_rows_shared_among_threads_come_back_in_order(sales_run):

@@ -58,7 +58,7 @@ def test_keras_objects_are_taken_and_padding_reaches_no_loss(sales):
             {"loss": lambda actual, forecast: keras.ops.log(-actual) * forecast},
             "before any weight had changed",
         ),
-        ({"loss": "mse", "optimizer": "sgd", "learning_rate": 1e30}, "lower --learning-rate"),
+        ({"loss": "mse", "optimizer": "sgd", "learning_rate": 1e30}, "lower learning_rate="),
         ({"loss": "msee"}, "Did you mean 'mse'"),
         ({"optimizer": "adamm"}, "Did you mean 'adam'"),
     ],

@@ -127,13 +127,13 @@ def test_overconfident_evidence_is_calibrated_and_noise_is_dropped():
     [
         (lambda t: t.assign(state="fast"), {}, "single class"),
         (lambda t: t.assign(state=t.step % 2), {}, "same throughout a series"),
-        (lambda t: t, {"label": "size"}, "--task regress"),
+        (lambda t: t, {"label": "size"}, 'task="regress"'),
         (lambda t: t, {"task": "regress"}, "holds text"),
-        (lambda t: t, {"label": None}, "--label"),
+        (lambda t: t, {"label": None}, "label="),
         (lambda t: t, {"label": "stat"}, "Did you mean 'state'"),
-        (lambda t: t, {"horizon": 3}, "--horizon is for forecasting"),
+        (lambda t: t, {"horizon": 3}, "horizon= is for forecasting"),
         (lambda t: t, {"model": "naive"}, "but not classify"),
-        (lambda t: t, {"task": "forecast"}, "--label goes with"),
+        (lambda t: t, {"task": "forecast"}, "label= goes with"),
     ],
 )
 def test_what_cannot_be_learned_is_refused(change, options, message):

@@ -12,7 +12,7 @@ import numpy as np
 
 from zoo.data.panel import Panel
 from zoo.distributed.jobs import on_cluster
-from zoo.messages import InputError, listed, log
+from zoo.messages import InputError, log
 from zoo.runtime.folder import RUNS
 from zoo.training import checkpoint
 from zoo.training.options import RunningOptions, TrainOptions
@@ -83,11 +83,11 @@ class Session(ExitStack):
         ]
         if was and resume:
             raise InputError(
-                f"The checkpoint {path} is of another training: it had {listed(was)}. "
+                f"The checkpoint {path} is of another training: it had {', '.join(was)}. "
                 "Give the same data and options, or leave out --resume."
             )
         if was:
-            log.warning(f"Starting afresh, in place of the checkpoint {path}, which had {listed(was)}.")
+            log.warning(f"Starting afresh, in place of the checkpoint {path}, which had {', '.join(was)}.")
         elif resume:
             log.info(f"Going on from {path}, after {steps:,} steps.")
         else:

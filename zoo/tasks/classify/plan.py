@@ -54,7 +54,7 @@ def plan(cases: Cases, options: TrainOptions) -> tuple[ModelConfig, int]:
     sizes = cases.panel.sizes
     if sizes.max() < 2:
         raise InputError(
-            "Every series has one step. EvalRecord --id, which should be the same throughout a series."
+            "Every series has one step. Check --id, which should be the same throughout a series."
         )
     context = options.context or int(min(sizes.max(), max(2, 2 * np.quantile(sizes, 0.9))))
     if context > MAX_STEPS_IN_A_WINDOW:
