@@ -43,6 +43,8 @@ __all__ = [name for names in _HOMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("series-zoo")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"zoo.{home}"), name)

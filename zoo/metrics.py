@@ -1,6 +1,6 @@
 """Forecast errors, on plain arrays. A missing actual value is left out of every figure."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -80,11 +80,56 @@ def point_errors(
 
 
 def summarise(
-    errors: dict[str, np.ndarray], mean: Callable[[np.ndarray], np.ndarray]
+    errors: dict[str, np.ndarray],
+    series: np.ndarray,
+    groups: np.ndarray | None = None,
+    by_step: bool = False,
+    by_target: bool = False,
 ) -> dict[str, np.ndarray]:
-    """Each metric from its `point_errors`, over whatever `mean` averages."""
-    means = {name: mean(values) for name, values in errors.items()}
+    """Each metric as `[groups, steps, targets]`, where an axis that is not asked for has size one.
+
+    MASE is the mean of each series' own, as in the M competitions. The others are taken over all points.
+
+    Args:
+        errors: The `point_errors` of some windows, each `[windows, steps, targets]`.
+        series: The series of each window.
+        groups: The group of each window, numbered from 0 with none left out.
+        by_step: Keep the steps apart.
+        by_target: Keep the targets apart.
+    """
+    count = series.max() + 1
+    pairs, pair_of_window = np.unique(
+        series if groups is None else groups * count + series, return_inverse=True
+    )
+    means = {}
+    for name, values in errors.items():
+        known = np.isfinite(values)
+        sums, counts = (
+            _sums(part if by_step else part.sum(1, keepdims=True), pair_of_window)
+            for part in (np.where(known, values, 0), known)
+        )
+        if name == "mase":
+            sums, counts = sums / np.maximum(counts, 1), counts > 0
+        sums, counts = (
+            _sums(part if by_target else part.sum(2, keepdims=True), pairs // count)
+            for part in (sums, counts)
+        )
+        means[name] = ratio(sums, counts)
     return means | {"rmse": np.sqrt(means["rmse"]), "wape": ratio(means["mae"], means["wape"])}
+
+
+def overall(errors: dict[str, np.ndarray], series: np.ndarray) -> dict[str, float | None]:
+    """One figure for each metric in `HEADINGS`, or None where it is undefined."""
+    found = summarise(errors, series)
+    return {name: figure(found[name].item()) if name in found else None for name in HEADINGS}
+
+
+def _sums(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The sum of the rows that have each label."""
+    if (labels[1:] < labels[:-1]).any():
+        order = np.argsort(labels, kind="stable")
+        values, labels = values[order], labels[order]
+    return np.add.reduceat(values, np.flatnonzero(np.diff(labels, prepend=-1)), dtype=np.float64)
 
 
 def group_totals(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

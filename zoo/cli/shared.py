@@ -5,7 +5,6 @@ import inspect
 import json
 import shlex
 import sys
-import tomllib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
@@ -14,6 +13,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 import zoo
+from zoo.api.configuration import configured
 from zoo.atomic import refuse_to_replace
 from zoo.declared import FrozenModel
 from zoo.messages import InputError, log
@@ -33,7 +33,10 @@ Plot = Annotated[Path | None, typer.Option(help="A PNG or SVG file to draw in.")
 Report = Annotated[Path | None, typer.Option(help="An HTML page to write.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in --out.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
-Config = Annotated[Path | None, typer.Option(help="A TOML file of options. The command line comes first.")]
+Config = Annotated[
+    Path | None,
+    typer.Option(help="A TOML file of options, or a run whose options to repeat. Flags come first."),
+]
 
 Command = Callable[..., None]
 
@@ -51,13 +54,13 @@ def with_options(declared: type[FrozenModel], without: Sequence[str] = ()) -> Ca
         @functools.wraps(command)
         def run(**given: Any) -> None:
             flags = {name: value for name in names if (value := given.pop(name)) not in (None, [])}
-            config = _read_config(given.get("config"))
-            for name in given.keys() & config.keys():
-                value = config.pop(name)
+            options = configured(given.get("config"), flags)
+            for name in given.keys() & options.keys():
+                value = options.pop(name)
                 given[name] = given[name] or (
                     Path(value) if isinstance(value, str) and name != "data" else value
                 )
-            command(**given, **_merge(config, flags))
+            command(**given, **options)
 
         flags = [_flag(declared, name) for name in names]
         run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
@@ -102,22 +105,6 @@ def _kinds(field: FieldInfo) -> list[Any]:
         if get_origin(kind) not in (Literal, tuple, dict):
             kinds.extend(get_args(kind))
     return kinds
-
-
-def _read_config(path: Path | None) -> dict[str, Any]:
-    if path is None:
-        return {}
-    try:
-        options = tomllib.loads(path.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
-    return {name.replace("-", "_"): value for name, value in options.items()}
-
-
-def _merge(config: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(config.get("set"), dict) and "set" in flags:
-        flags = flags | {"set": [config["set"], *flags["set"]]}
-    return config | flags
 
 
 def open_run(given: Path | None, data: object = None) -> "Run":

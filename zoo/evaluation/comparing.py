@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -160,7 +160,7 @@ def _ranked(
         behind, margin = np.nan, np.nan
         if model in errors and model != best:
             behind, margin = significance.paired_difference(
-                card.errors(model)[metric], card.errors(best)[metric], metric, folds
+                card.terms(model, metric), card.terms(best, metric), metric, folds
             )
         done = attempts.get(model)  # seasonal naive is scored even if it was not entered
         rows.append(
@@ -175,9 +175,8 @@ def _ranked(
         )
     # The report shows the best model first, and draws the last as the baseline.
     shown = sorted(order, key=lambda model: model == baseline.NAME and model != best)
-    return Comparison(
-        setup, setup.scorecard({model: card.forecasts[model] for model in shown}), metric, rows, failures
-    )
+    card = replace(card, forecasts={model: card.forecasts[model] for model in shown}, ranked_by=metric)
+    return Comparison(setup, card, metric, rows, failures)
 
 
 def _verdict(behind: float, margin: float) -> str:

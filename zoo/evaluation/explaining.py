@@ -88,7 +88,7 @@ def _measure(setup: BacktestSetup, predictor: Predictor, random: np.random.Gener
             inputs = feed(batch)
             parts.append(predictor.engine(inputs | shuffle(inputs, batch))["forecast"])
         predicted = Predicted(np.concatenate(parts).reshape(card.actual.shape))
-        return replace(card, forecasts={"": predicted}).errors("")[metric]
+        return replace(card, forecasts={"": predicted}).terms("", metric)
 
     plain, found = errors(lambda *_: {}), []
     error = significance.level(plain, metric)

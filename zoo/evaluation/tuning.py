@@ -15,8 +15,8 @@ import numpy as np
 
 from zoo.api.train import check_task, read_training_data
 from zoo.atomic import refuse_to_replace, staged
+from zoo.data.fingerprint import panel_hash
 from zoo.data.panel import Panel
-from zoo.data.store import panel_to_bytes
 from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.evaluation.options import TuneOptions, training_part
 from zoo.messages import InputError, log
@@ -88,7 +88,7 @@ def tune(data: Any = None, output: str | Path = "tuned.toml", **options: Any) ->
     panel = read_training_data(data, fitted)
     config = planning.plan(panel, fitted)
     problem = [given.stored(), repr(registry().models[given.model].search), config.model_dump(mode="json")]
-    name = hashlib.sha256(json.dumps(problem, sort_keys=True).encode() + panel_to_bytes(panel)).hexdigest()
+    name = hashlib.sha256(json.dumps([*problem, panel_hash(panel)], sort_keys=True).encode()).hexdigest()
     search = Search(panel, config, given, output.with_suffix(".study").absolute(), name)
     output.parent.mkdir(parents=True, exist_ok=True)
 
@@ -153,7 +153,7 @@ def _check_files(output: Path, data: Any) -> None:
 
 
 def _try(search: Search, number: int) -> dict[str, Any]:
-    """Run one trial, and manifest it in the study."""
+    """Run one trial, and record it in the study."""
     import optuna
 
     study = search.open(seed=search.options.seed + number)

@@ -31,6 +31,7 @@ class Scorecard:
     levels: tuple[float, ...] = ()
     cumulative: bool = False
     gap: int = 0  # steps between each origin and the first that is scored
+    ranked_by: str | None = None  # the metric that the user chose
     _errors: dict[str, Figures] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -49,8 +50,8 @@ class Scorecard:
 
     @cached_property
     def metric(self) -> str:
-        """MASE, unless no series has ever changed."""
-        return "mase" if np.isfinite(self.actual / self.scale).any() else "mae"
+        """The one to show: the user's, or else MASE, unless no series has ever changed."""
+        return self.ranked_by or ("mase" if np.isfinite(self.actual / self.scale).any() else "mae")
 
     def metric_for(self, point: str) -> str:
         """What to judge by. An absolute error would favour the median over a forecast of the mean."""
@@ -63,19 +64,35 @@ class Scorecard:
             )
         return self._errors[model]
 
+    def terms(self, model: str, metric: str) -> np.ndarray:
+        """The errors whose plain mean is the metric, or RMSE's square. In MASE each series weighs the same."""
+        errors = self.errors(model)[metric]
+        if metric != "mase":
+            return errors
+        counts = metrics.group_totals(errors, self.windows.series)[1]
+        return (
+            errors
+            * metrics.ratio(counts.sum() / max(np.count_nonzero(counts), 1), counts)[
+                self.windows.series, None
+            ]
+        )
+
     def overall(self, model: str) -> Scores:
-        found = metrics.summarise(self.errors(model), metrics.known_mean)
-        return {name: metrics.figure(found.get(name, np.nan)) for name in metrics.HEADINGS}
+        return metrics.overall(self.errors(model), self.windows.series)
 
     def by_step(self, model: str) -> Figures:
-        return metrics.summarise(self.errors(model), lambda values: metrics.known_mean(values, (0, 2)))
+        return {name: found[0, :, 0] for name, found in self._summary(model, by_step=True).items()}
 
     def by_target(self, model: str) -> Figures:
-        return metrics.summarise(self.errors(model), lambda values: metrics.known_mean(values, (0, 1)))
+        return {name: found[0, 0] for name, found in self._summary(model, by_target=True).items()}
 
     def by_series(self, model: str) -> Figures:
         """Each figure is `[series, targets]`."""
-        groups = self.series.searchsorted(self.windows.series)
-        return metrics.summarise(
-            self.errors(model), lambda values: metrics.ratio(*metrics.group_totals(values, groups))
-        )
+        return self.by_group(model, self.series.searchsorted(self.windows.series))
+
+    def by_group(self, model: str, groups: np.ndarray) -> Figures:
+        """Each figure is `[groups, targets]`, given the number of each window's group."""
+        return {name: found[:, 0] for name, found in self._summary(model, groups, by_target=True).items()}
+
+    def _summary(self, model: str, groups: np.ndarray | None = None, **apart: bool) -> Figures:
+        return metrics.summarise(self.errors(model), self.windows.series, groups, **apart)
