@@ -65,7 +65,7 @@ class Scorecard:
         return self._errors[model]
 
     def terms(self, model: str, metric: str) -> np.ndarray:
-        """The errors whose plain mean is the metric, or RMSE's square. In MASE each series weighs the same."""
+        """The errors whose plain mean is the metric, or RMSE's square. In MASE all series weigh alike."""
         errors = self.errors(model)[metric]
         if metric != "mase":
             return errors
