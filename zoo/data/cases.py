@@ -9,7 +9,7 @@ from zoo.data.ingest import columns, guessing
 from zoo.data.ingest.cells.numbers import Numbers
 from zoo.data.ingest.cells.times import read_times
 from zoo.data.ingest.infer_schema import stack_times
-from zoo.data.ingest.sources import as_table
+from zoo.data.ingest.sources import as_table, resolve
 from zoo.data.ingest.table import Table, as_label
 from zoo.data.ingest.ts_file import LABEL, long_table
 from zoo.data.ingest.warnings import early_ends
@@ -87,7 +87,7 @@ def from_array(source: Any, labels: Any = None) -> Table:
 
 def read_cases(source: Any, options: DataOptions, label: str | None, classify: bool) -> Cases:
     """Read a table to train on. The channels are the targets, or else every column of numbers."""
-    table = as_table(source, options)
+    table = as_table(resolve(source, options), options)
     column = _label_column(table, label, options)
     options = options.replace(static=(*options.static, column))
     guessed = () if options.target else _channels(table, options)
@@ -109,7 +109,7 @@ def read_cases_as(source: Any, schema: Schema, label: Label, options: FileOption
     """Read a later table as a run's own was read. It may lack the labels."""
     if isinstance(source, list | np.ndarray) and len(source) and np.ndim(source[0]):
         source = from_array(source)
-    table = as_table(source, options, schema.reading.sheet)
+    table = as_table(resolve(source, options), options, schema.reading.sheet)
     if columns.find(table, label.column):
         return _apart(read_as(table, _with_label(schema, label.column, bool(label.classes)), options), label)
     return _apart(read_as(table, schema, options), label)

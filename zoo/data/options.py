@@ -4,7 +4,7 @@ import codecs
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from zoo.declared import FrozenModel, Texts
 
@@ -30,6 +30,9 @@ Zone = Annotated[str, AfterValidator(_known_zone)]
 class FileOptions(FrozenModel):
     """How to read a file. These apply wherever a command takes data."""
 
+    # No run stores a query: it may hold a secret, and a stranger's must never reach the user's database.
+    query: str | None = Field(default=None, exclude=True)
+    """The SQL query to run, if the data is a database's URL."""
     sheet: str | None = None
     """The Excel sheet to read."""
     time_format: str | None = None

@@ -9,7 +9,7 @@ from zoo.data.ingest.apply_schema import positions_as, rows_as
 from zoo.data.ingest.assembly import assemble
 from zoo.data.ingest.infer_schema import choose
 from zoo.data.ingest.rows import Rows
-from zoo.data.ingest.sources import as_table
+from zoo.data.ingest.sources import as_table, resolve
 from zoo.data.ingest.table import Table, Upload
 from zoo.data.ingest.warnings import early_ends, leaks
 from zoo.data.large.streaming import stream
@@ -30,6 +30,7 @@ _NO_OPTIONS = FileOptions()
 
 def read(source: Any, options: DataOptions, keep_empty: bool = False) -> Panel:
     """Read a table to train on. With `keep_empty`, series without a known value stay in."""
+    source = resolve(source, options)
     schemas: list[Schema] = []
 
     def outline(first_rows: Table) -> Schema:
@@ -57,6 +58,7 @@ def read_as(
     def read_table(table: Table) -> Panel:
         return _read_as(table, schema, options, need_target, not need_target)
 
+    source = resolve(source, options)
     streamed = stream(source, lambda _: schema, read_table)
     return streamed or read_table(as_table(source, options, schema.reading.sheet))
 

@@ -6,14 +6,25 @@ from typing import Any
 import numpy as np
 
 from zoo.data.ingest.frames import PandasTable, PolarsTable, comes_from, is_pandas
+from zoo.data.ingest.remote import fetch, is_database
 from zoo.data.ingest.table import Table, Upload, from_array, from_records
 from zoo.data.options import FileOptions
 from zoo.messages import InputError
 
 
+def resolve(source: Any, options: FileOptions) -> Any:
+    """A command's main data, fetched if it is remote. A query that cannot apply to it is refused."""
+    if options.query and not is_database(source) and not isinstance(source, Table):
+        raise InputError(
+            "--query needs a database, such as postgresql://host/database or an SQLite file, and the data "
+            "is none. Check its name, or leave the query out."
+        )
+    return fetch(source, options.query)
+
+
 def as_table(source: Any, options: FileOptions, usual_sheet: str | None = None) -> Table:
     """`usual_sheet` is read if a workbook has it and the options name none."""
-    table = _open(source, options, usual_sheet)
+    table = _open(fetch(source, options.query), options, usual_sheet)
     if not table.height or not table.columns:
         raise InputError(f"There are no rows in {table.name}.")
     return table

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.data.ingest.table import Upload
+from zoo.data.urls import without_credentials
 from zoo.messages import InputError, listed
 
 # Compressed data may grow this many times, or to this many bytes, whichever is more.
@@ -35,7 +36,7 @@ def _fetch(source: str | os.PathLike) -> Upload:
         return Upload("standard input", sys.stdin.buffer.read())
     path = Path(source).expanduser()
     if not path.exists():
-        raise InputError(f"There is no file {source}." + " Download it first." * ("://" in str(source)))
+        raise InputError(f"There is no file {without_credentials(source)}.")
     return Upload(str(source), path.read_bytes())
 
 
