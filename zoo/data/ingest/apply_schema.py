@@ -16,7 +16,7 @@ from zoo.messages import InputError, listed
 
 
 def rows_as(table: Table, schema: Schema, options: FileOptions, need_target: bool) -> Rows:
-    """A schema without targets stands for a table of the future, which may lack ids."""
+    """A schema without targets stands for a table of the future, which may lack some or all ids."""
     reading, grid = schema.reading, schema.grid
     if reading.layout != "long" and schema.targets and "y" not in table.columns:
         table = _stacked(Numbers(table, options.thousands, reading), schema)
@@ -25,6 +25,8 @@ def rows_as(table: Table, schema: Schema, options: FileOptions, need_target: boo
         _found(table, schema.targets, "y") if len(schema.targets) == 1 else _found(table, schema.targets)
     )
     sources = {c.name: column for c in schema.covariates if (column := columns.find(table, c.name))}
+    if not schema.targets and not ids:  # such as prices by item, which hold for every shop
+        ids = tuple(column for name in schema.id if (column := columns.find(table, name)))
     if len(schema.id) == len(ids) == 1:
         sources |= {schema.id[0]: ids[0]}
     lacking = [c.name for c in schema.covariates if c.name not in sources]

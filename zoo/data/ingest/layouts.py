@@ -53,6 +53,10 @@ class Stacked(Table):
         codes, values = self.source.coded(name)
         return Coded(codes[self.rows], values)
 
+    def ordered(self, name: str) -> Coded:
+        """Series that were columns keep the columns' order."""
+        return self.own.coded(name) if name in self.own.columns else super().ordered(name)
+
     def text(self, name: str) -> pl.Series:
         return self.own.text(name) if name in self.own.columns else self.source.text(name).gather(self.rows)
 

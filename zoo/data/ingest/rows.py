@@ -65,7 +65,7 @@ def collect(
     for covariate in schema.covariates:
         column = sources.get(covariate.name, covariate.name)
         if covariate.categorical:
-            values[covariate.name], labels[covariate.name] = _categories(table.coded(column))
+            values[covariate.name], labels[covariate.name] = _categories(table.coded(column).in_order())
         else:
             values[covariate.name] = numbers.read(column)
     series, keys = _series(table, schema.id)
@@ -114,13 +114,13 @@ def _categories(column: Coded) -> tuple[np.ndarray, np.ndarray]:
 def _series(table: Table, names: tuple[str, ...]) -> tuple[Coded, dict[str, np.ndarray]]:
     if not names:
         return Coded(np.zeros(table.height, np.int32), np.array(["series"], object)), {}
-    parts = [table.coded(name) for name in names]
+    parts = [table.ordered(name) for name in names]
     if len(parts) == 1:
         return parts[0], {}
     # A part may be blank, as the province of a country that has none.
     codes = parts[0].codes
     for part in parts[1:]:
-        codes = Coded.of_array(codes.astype(np.int64) * (len(part.values) + 1) + part.codes).codes
+        codes = Coded.of_array(codes.astype(np.int64) * (len(part.values) + 1) + part.codes).in_order().codes
     samples = np.zeros(codes.max() + 1, np.int64)
     samples[codes] = np.arange(len(codes))
     keys = {

@@ -25,7 +25,7 @@ class Upload:
 
 
 class Coded(NamedTuple):
-    """A column as positions among its distinct values, in order of first appearance. -1 is missing."""
+    """A column as positions among its distinct values. -1 is missing."""
 
     codes: np.ndarray
     values: np.ndarray
@@ -52,9 +52,24 @@ class Coded(NamedTuple):
     def repeated(self, counts: np.ndarray | int) -> Coded:
         return Coded(self.codes.repeat(counts), self.values)
 
+    def in_order(self) -> Coded:
+        """The same column with its values in natural order (H2 before H10), whatever the order of rows."""
+        if len(self.values) < 2:
+            return self
+        if self.values.dtype == object:
+            keys = [(text.rstrip("0123456789"), len(text), text) for text in map(as_label, self.values)]
+            order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+        else:
+            order = np.argsort(self.values)
+        if (order[1:] > order[:-1]).all():
+            return self
+        return Coded(np.append(np.argsort(order), -1).astype(np.int32)[self.codes], self.values[order])
+
 
 def as_label(value: object) -> str:
     """The text that stands for an id or a category, whatever type a table gave it."""
+    if type(value) is str:
+        return value
     return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
 
 
@@ -79,6 +94,10 @@ class Table:
     def coded(self, name: str) -> Coded:
         values = self.native(name)
         return self._coded_text(name) if values is None else Coded.of_array(values)
+
+    def ordered(self, name: str) -> Coded:
+        """An id column, coded in the order that its series take."""
+        return self.coded(name).in_order()
 
     def text(self, name: str) -> pl.Series:
         import polars as pl

@@ -28,7 +28,7 @@ class Shard(PolarsTable):
 
 
 def shards(files: ParquetSet, ids: Sequence[str], name: str) -> Iterator[Shard]:
-    """Series come in the order of their first rows. Rows that must wait long go to disk meanwhile."""
+    """Series come in the order of their ids. Rows that must wait long go to disk meanwhile."""
     ids, plan = list(ids), _plan(files, list(ids))
     ready = np.maximum.accumulate(
         plan.group_by(_SHARD).agg(pl.col(_LAST).max()).sort(_SHARD)[_LAST].to_numpy()
@@ -70,4 +70,7 @@ def _plan(files: ParquetSet, ids: list[str]) -> pl.DataFrame:
     # A short last shard might not show the table's frequency, so the rows are dealt out evenly.
     total, before = sum(files.heights), pl.col(_COUNT).cum_sum() - pl.col(_COUNT)
     shard = (before * -(-total // ROWS) // total).rle_id()
-    return merged(tallies).with_columns(shard.alias(_SHARD)).drop(_COUNT)
+    plan = merged(tallies)
+    names = PolarsTable(plan)
+    order = np.lexsort([names.ordered(name).codes for name in reversed(ids)])
+    return plan[order].with_columns(shard.alias(_SHARD)).drop(_COUNT)
