@@ -1,4 +1,4 @@
-"""What a run stores of an anomaly scorer, and the tensors of its graph. `zoo.tasks.detect` does the scoring."""
+"""What a run stores of an anomaly scorer, and the tensors of its graph."""
 
 from typing import TYPE_CHECKING, Any, Literal
 
