@@ -33,7 +33,7 @@ def parse_levels(texts: Iterable[str], ids: tuple[str, ...]) -> tuple[Level, ...
         raise InputError(f"--totals adds a column {LEVEL!r}, so rename the id column of that name.")
     columns = {plain(name): name for name in ids} | {name: name for name in ids}
     levels: list[Level] = [()]
-    for text in (part.strip() for text in texts for part in text.split(",")):
+    for text in map(str.strip, ",".join(texts).split(",")):
         if text in ("", ALL, GRAND_TOTAL) and text not in ids:
             continue
         kept = set()
