@@ -60,6 +60,8 @@ class DataOptions(FileOptions):
     """Covariates that are constant in a series. The id column may be one."""
     categorical: Texts = ()
     """Covariates whose numbers are codes, not amounts."""
+    available: str | None = None
+    """A column that is 0 or false where the item could not be sold. Such readings count as missing."""
     wide: bool = False
     """Each numeric column is a series of its own."""
     freq: str | None = None

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from zoo.data import availability
 from zoo.data.ingest.apply_schema import positions_as, rows_as
 from zoo.data.ingest.assembly import assemble
 from zoo.data.ingest.infer_schema import choose
@@ -32,6 +33,7 @@ def read(source: Any, options: DataOptions, keep_empty: bool = False) -> Panel:
     """Read a table to train on. With `keep_empty`, series without a known value stay in."""
     source = resolve(source, options)
     schemas: list[Schema] = []
+    options = availability.read_too(options)
 
     def outline(first_rows: Table) -> Schema:
         schemas.append(choose(first_rows, options)[1])
@@ -47,6 +49,7 @@ def read(source: Any, options: DataOptions, keep_empty: bool = False) -> Panel:
         return first
 
     panel = stream(source, outline, read_shard) or _read(as_table(source, options), options, keep_empty)
+    panel = availability.masked(panel) if options.available else panel
     return replace(panel, notes=(*panel.notes, *leaks(panel)))
 
 
@@ -54,13 +57,15 @@ def read_as(
     source: Any, schema: Schema, options: FileOptions = _NO_OPTIONS, need_target: bool = True
 ) -> Panel:
     """Read a later table as a run's own was read, or refuse it."""
+    schema = availability.with_column(schema)
 
     def read_table(table: Table) -> Panel:
         return _read_as(table, schema, options, need_target, not need_target)
 
     source = resolve(source, options)
     streamed = stream(source, lambda _: schema, read_table)
-    return streamed or read_table(as_table(source, options, schema.reading.sheet))
+    panel = streamed or read_table(as_table(source, options, schema.reading.sheet))
+    return availability.masked(panel) if schema.available else panel
 
 
 def _read(table: Table, options: DataOptions, keep_empty: bool) -> Panel:

@@ -37,6 +37,7 @@ class Schema(FrozenModel):
     time: tuple[str, ...] = ()
     targets: tuple[str, ...] = ("y",)
     covariates: tuple[Covariate, ...] = ()
+    available: Covariate | None = None  # the column that masks readings, which is no input of the graph
     reading: Reading = Reading()
 
     def having(self, role: Role) -> tuple[Covariate, ...]:
