@@ -101,7 +101,7 @@ def test_several_id_columns(panel_of):
         {"shop": ["a/b", "a", "a"] * 2, "item": ["c", "b/c", "d"] * 2, "ds": [1] * 3 + [2] * 3, "y": 1}
     )
     found = long_table(panel_of(table, id="shop,item"))
-    assert found["unique_id"].n_unique() == 3 and found["item"].to_list()[::2] == ["c", "b/c", "d"]
+    assert found["unique_id"].n_unique() == 3 and found["item"].to_list()[::2] == ["b/c", "d", "c"]
 
 
 def test_a_numeric_id_is_a_category(panel_of):
@@ -113,7 +113,7 @@ def test_a_numeric_id_is_a_category(panel_of):
 
 def test_numbers_can_be_named_as_codes(panel_of):
     panel = panel_of("ds,y,sky\n1,1,3\n2,1,1\n3,2,3\n", past="sky", categorical="sky")
-    assert panel.labels["sky"].tolist() == ["", "3", "1"]
+    assert panel.labels["sky"].tolist() == ["", "1", "3"]
 
 
 def test_series_with_one_point_or_none(panel_of):

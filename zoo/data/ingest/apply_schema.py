@@ -1,14 +1,17 @@
 """A later table's rows, found and checked by what a run remembers of its own."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from zoo.data.ingest import columns
 from zoo.data.ingest.cells.numbers import Numbers
 from zoo.data.ingest.cells.times import DATES, read_times
 from zoo.data.ingest.infer_schema import stack_series, stack_times
-from zoo.data.ingest.rows import Rows, collect
+from zoo.data.ingest.rows import Rows, collect, joined_ids
 from zoo.data.ingest.table import ARRAY, Table
 from zoo.data.options import FileOptions
+from zoo.data.panel import Panel
 from zoo.data.schema import Schema
 from zoo.data.timeline.aggregation import gathered_positions
 from zoo.data.timeline.placing import exact_positions, nearest_positions, own_grid
@@ -63,6 +66,22 @@ def rows_as(table: Table, schema: Schema, options: FileOptions, need_target: boo
     return collect(
         Numbers(table, options.thousands, reading), schema, sources, times, grid.zone or times.zone
     )
+
+
+def with_whole_ids(rows: Rows, panel: Panel) -> Rows:
+    """Rows that give only some of a panel's id columns, repeated for every series that agrees with them."""
+    names = [name for name in panel.keys if columns.find(rows.table, name)]
+    if not 0 < len(names) < len(panel.keys) or columns.find(rows.table, "unique_id"):
+        return rows
+    places = {name: place for place, name in enumerate(joined_ids(rows.keys.values() or [rows.ids]))}
+    matches = np.array([places.get(name, -1) for name in joined_ids(panel.keys[name] for name in names)])
+    # Ids that no series has are kept, so that they can be named.
+    unmatched = np.setdiff1d(np.arange(len(rows.ids)), matches)
+    sources = np.concatenate([matches[matches >= 0], unmatched])
+    ids = np.concatenate([panel.ids[matches >= 0], rows.ids[unmatched].astype(object)])
+    counts = np.diff(rows.bounds)[sources]
+    chosen = np.arange(counts.sum()) + np.repeat(rows.bounds[sources + 1] - counts.cumsum(), counts)
+    return replace(rows.take(chosen), series=np.arange(len(ids)).repeat(counts), ids=ids, keys={})
 
 
 def positions_as(rows: Rows, schema: Schema) -> tuple[Rows, np.ndarray]:

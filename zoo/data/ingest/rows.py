@@ -1,5 +1,6 @@
 """A table's chosen columns as plain arrays, a row for each reading, sorted by series and time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -127,8 +128,12 @@ def _series(table: Table, names: tuple[str, ...]) -> tuple[Coded, dict[str, np.n
         name: (values if cells.min() >= 0 else np.array([*values.tolist(), None], object))[cells[samples]]
         for name, (cells, values) in zip(names, parts, strict=True)
     }
-    joined = ["/".join(map(_escaped, key)) for key in zip(*keys.values(), strict=True)]
-    return Coded(codes, np.array(joined, object)), keys
+    return Coded(codes, np.array(joined_ids(keys.values()), object)), keys
+
+
+def joined_ids(parts: Iterable[np.ndarray]) -> list[str]:
+    """The parts of each compound id as one text, such as `store/item`."""
+    return ["/".join(map(_escaped, key)) for key in zip(*parts, strict=True)]
 
 
 def _escaped(part: object) -> str:
