@@ -50,6 +50,8 @@ class Chart:
     ticks: Mapping[float, str] = field(default_factory=dict)  # along x; by default round whole numbers
     x_label: str = ""
     y_spans: Sequence[float] = ()  # values that the y axis must reach, such as 0
+    spans: Sequence[tuple[float, float]] = ()  # stretches of x to shade, such as events
+    anchor: str = ""  # what a link in a page calls it
 
 
 def shortened(name: object) -> str:

@@ -1,19 +1,22 @@
 """Charts as a PNG, SVG or PDF file."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zoo.atomic import staged
 from zoo.messages import InputError
-from zoo.report.chart import GREY, Chart
+from zoo.report.chart import GREY, RED, Chart
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+DPI = 110
 STYLE = {
     "text.parse_math": False,  # a $ in a user's name is no formula
     "axes.spines.top": False,
@@ -33,8 +36,8 @@ def check_image(path: str | Path | None) -> None:
 
 
 @contextmanager
-def figure_at(path: str | Path, title: str, height: float) -> Iterator["Figure"]:
-    """Yield a figure to draw on, `height` inches tall, and then save it."""
+def figure_at(path: str | Path | None, title: str, height: float) -> Iterator["Figure"]:
+    """Yield a figure to draw on, `height` inches tall, and then save it if there is a `path`."""
     check_image(path)
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -44,17 +47,31 @@ def figure_at(path: str | Path, title: str, height: float) -> Iterator["Figure"]
         figure = Figure(figsize=(11, height), layout="constrained")
         figure.suptitle(title, x=0.01, ha="left")
         yield figure
+        if path is None:
+            # A notebook shows a bare Figure only once pyplot has been used, or if it offers a picture.
+            figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
+            return
         with staged(Path(path)) as draft:
-            figure.savefig(draft, dpi=110)
+            figure.savefig(draft, dpi=DPI)
 
 
-def draw_charts(charts: Sequence[Chart], path: str | Path, title: str) -> None:
-    """One above another. The first has the legend."""
+def _png(figure: "Figure") -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=DPI)
+    return picture.getvalue()
+
+
+def draw_charts(charts: Sequence[Chart], path: str | Path | None, title: str) -> "Figure":
+    """Draw charts one above another, and save them if there is a `path`."""
     with figure_at(path, title, 0.8 + 2.1 * max(len(charts), 1.7)) as figure:
         rows = figure.subplots(len(charts), squeeze=False)[:, 0]
+        shown: set[str] = set()
         for axes, chart in zip(rows, charts, strict=True):
             _draw(axes, chart)
-        rows[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False, borderaxespad=0)
+            if (labels := {line.label for line in chart.lines}) - shown:
+                axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=6, frameon=False, borderaxespad=0)
+                shown |= labels
+    return figure
 
 
 def _draw(axes: "Axes", chart: Chart) -> None:
@@ -66,6 +83,8 @@ def _draw(axes: "Axes", chart: Chart) -> None:
             axes.plot(line.x[line.dotted], line.y[line.dotted], "o", color=line.colour)
     for band in chart.bands:
         axes.fill_between(band.x, band.low, band.high, color=band.colour, alpha=0.18, label=band.label)
+    for first, last in chart.spans:
+        axes.axvspan(first, last, color=RED, alpha=0.12)
     for rule in chart.rules:
         axes.axvline(rule, color=GREY, linewidth=0.7, linestyle=":")
     if chart.ticks:

@@ -8,6 +8,7 @@ import numpy as np
 from zoo.report.chart import Band, Chart, Line
 
 TOP, RIGHT, BOTTOM = 8, 14, 24
+NARROWEST = 290  # pixels of a chart on a phone
 LETTER = 6.4  # the width of a digit in a tick's label
 
 
@@ -28,21 +29,28 @@ class Axis:
 class Drawing:
     """What the page's template needs to write a chart as SVG."""
 
-    def __init__(self, chart: Chart, wide: bool) -> None:
-        self.width, self.height = (1000, 250) if wide else (490, 230)
+    width, height = 1000, 230  # the page stretches the width to fit
+
+    def __init__(self, chart: Chart) -> None:
         edges = [edge for band in chart.bands for edge in (band.low, band.high)]
         ys = _extent([*(line.y for line in chart.lines), *edges, np.array(chart.y_spans)], room=0.04)
         xs = _extent([line.x for line in chart.lines], room=0.01)
-        y_ticks = round_ticks(*ys)
-        left = 12 + LETTER * max(map(len, y_ticks.values()), default=0)
-        self.x = Axis(*xs, left, self.width - RIGHT)
+        y_ticks, x_ticks = round_ticks(*ys), chart.ticks or round_ticks(*xs, least=1)
+        self.margin = round(10 + LETTER * max(map(len, y_ticks.values()), default=0))
+        self.x = Axis(*xs, 0, self.width)
         self.y = Axis(*ys, self.height - BOTTOM - 14 * bool(chart.x_label), TOP)
         self.y_ticks = [(self.y(value), label) for value, label in y_ticks.items()]
         self.x_ticks = [
             (self.x(value), label)
-            for value, label in (chart.ticks or round_ticks(*xs, least=1)).items()
-            if abs(self.x(value) - self.width / 2) < (self.width - LETTER * len(label)) / 2
+            for value, label in x_ticks.items()
+            if self._fits(float(self.x(value)) / self.width, label)
         ]
+        self.crowded = sum(LETTER * (len(label) + 2) for _, label in self.x_ticks) > 0.8 * NARROWEST
+
+    def _fits(self, share: float, label: str) -> bool:
+        """Whether a label at this share of the width stays inside the narrowest chart."""
+        half = LETTER * len(label) / 2
+        return 0 <= share <= 1 and half - self.margin <= share * NARROWEST <= NARROWEST + RIGHT - half
 
     def line(self, line: Line) -> str:
         return "".join(f"M{self._points(line.x[run], line.y[run])}" for run in _runs(line.y))
