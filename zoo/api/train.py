@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from zoo.api.configuration import configured
 from zoo.api.run import Run, load
 from zoo.data import store
 from zoo.data.cases import from_array, read_cases
+from zoo.data.fingerprint import data_hash
 from zoo.data.panel import Panel
 from zoo.data.reading import read
 from zoo.messages import ExportError, InputError, listed, log
@@ -39,6 +41,7 @@ def train(
     out: str | Path | None = None,
     overwrite: bool = False,
     from_run: Run | str | Path | None = None,
+    config: Run | str | Path | None = None,
     new_folder: bool = False,
     **options: Any,
 ) -> Run:
@@ -47,8 +50,10 @@ def train(
     The options are those of `zoo train`, with underscores. The run is saved in `out`, or with
     `new_folder` under `runs/`, or else not at all.
     With an array of cases, `label` is an array too. `from_run` is a run to fine-tune.
+    `config` is a TOML file of options, or a run whose options to repeat.
     """
     started = time.monotonic()
+    options = configured(config, options)
     if np.ndim(options.get("label", "")):
         data = from_array(data, options.pop("label"))
         options.setdefault("task", "classify")
@@ -181,6 +186,7 @@ def _manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={name: version(name) for name in sorted(packages - {THIS_PROGRAM})},
         source=str(source) if isinstance(source, str | Path) else None,
+        data_hash=data_hash(source, panel),
         demo=source is None,
         notes=panel.notes,
         options=options.stored(),

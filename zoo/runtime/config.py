@@ -5,6 +5,7 @@ import re
 from typing import Any, Literal
 
 from zoo.data.cases import Label
+from zoo.data.ranges import TrainedRange
 from zoo.data.schema import Covariate, Schema
 from zoo.declared import FrozenModel
 from zoo.runtime.anomalies.judging import scorer_signature
@@ -59,6 +60,7 @@ class ModelConfig(FrozenModel):
     calendar: tuple[Cycle, ...] = ()
     holidays: Holidays | None = None
     categories: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    ranges: dict[str, TrainedRange] = {}  # noqa: RUF012
     gappy: tuple[str, ...] = ()
     """The numeric covariates that had missing values in training."""
     members: tuple[MemberConfig, ...] = ()
@@ -134,6 +136,7 @@ class ModelConfig(FrozenModel):
             shape=("batch", *steps),
             column=covariate.name,
             categories=self.categories.get(covariate.name),
+            trained_range=self.ranges.get(covariate.name),
         )
 
 

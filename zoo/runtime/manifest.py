@@ -41,9 +41,13 @@ class Summary(FrozenModel):
 class RunManifest(FrozenModel):
     format: int = FORMAT
     created: str
+    updated: str | None = None
+    """When `zoo update` last took in new readings."""
     versions: dict[str, str]
     source: str | None = None
     """The training file's name. It is shown, and never opened."""
+    data_hash: str | None = None
+    """The SHA-256 of the training file, or else of the values that were read."""
     demo: bool = False
     notes: tuple[str, ...] = ()
     options: dict[str, Any]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from zoo.data.cases import Label
+from zoo.data.ranges import TrainedRange
 from zoo.data.schema import Schema
 from zoo.declared import FrozenModel
 from zoo.messages import InputError
@@ -28,6 +29,8 @@ class Tensor(FrozenModel):
     """The covariate that this input carries, whose own name may be no legal tensor name."""
     categories: tuple[str, ...] | None = None
     """The values met in training. Inside the graph the first is 1, and any other string is 0."""
+    trained_range: TrainedRange | None = None
+    """Roughly where a numeric covariate lay in training."""
 
     def sizes(self, batch: int, n: int, horizon: int) -> tuple[int, ...]:
         free = {"batch": batch, "n": n, "n+horizon": n + horizon}
@@ -61,6 +64,11 @@ class Signature(FrozenModel):
     @property
     def reads_history(self) -> bool:
         return any(tensor.name == "history" for tensor in self.inputs)
+
+    @property
+    def ranges(self) -> dict[str, TrainedRange]:
+        """By column, for the covariates that have one."""
+        return {one.column: one.trained_range for one in self.inputs if one.column and one.trained_range}
 
     def require(self, *tasks: Task) -> None:
         if self.task not in tasks:

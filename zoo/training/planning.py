@@ -6,6 +6,7 @@ import numpy as np
 
 from zoo.data import expressions
 from zoo.data.panel import Panel
+from zoo.data.ranges import trained_ranges
 from zoo.data.seasons import find_seasons
 from zoo.messages import InputError, listed, log
 from zoo.plugin.registry import THIS_PROGRAM, registry
@@ -83,6 +84,7 @@ def plan(panel: Panel, options: TrainOptions) -> ModelConfig:
         calendar=cycles_for(panel, options.calendar if not options.episodes else bool(options.calendar)),
         holidays=holidays_for(panel, options.holidays) if options.holidays else None,
         categories={name: _met(labels, panel.covariates[name]) for name, labels in panel.labels.items()},
+        ranges=trained_ranges(panel),
         gappy=tuple(name for name, values in panel.covariates.items() if np.isnan(values.min())),
     )
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -82,17 +81,10 @@ class ValidationSet:
         return ORDINARY_LOSS * np.log1p(loss / ORDINARY_LOSS)
 
     def scores(self, point: np.ndarray, quantiles: np.ndarray | None = None) -> Scores:
-        errors = metrics.point_errors(self.actual, point, None, (), self.scale)
-        found: dict[str, Any] = {
-            "mase": metrics.known_mean(
-                metrics.ratio(*metrics.group_totals(errors["mase"], self.windows.series))
-            ),
-            "mae": metrics.known_mean(errors["mae"]),
-            "rmse": np.sqrt(metrics.known_mean(errors["rmse"])),
-        }
-        if quantiles is not None and quantiles.shape[-1] > 1:
-            found["raw_coverage"] = metrics.known_mean(metrics.covered(self.actual, quantiles))
-        return {name: metrics.figure(value) for name, value in found.items()}
+        errors = metrics.point_errors(self.actual, point, quantiles, self.config.levels, self.scale)
+        found = metrics.overall(errors, self.windows.series)
+        coverage = {"raw_coverage": found["coverage"]} if "coverage" in errors else {}
+        return {name: found[name] for name in ("mase", "mae", "rmse")} | coverage
 
 
 def say_if_beaten(scores: dict[str, Scores], config: ModelConfig) -> None:
