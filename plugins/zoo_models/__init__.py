@@ -10,3 +10,8 @@ import zoo
 def zoo_models() -> list[zoo.Model]:
     folders = (found.name for found in pkgutil.iter_modules(__path__) if found.ispkg)
     return [import_module(f"{__name__}.{folder}").MODEL for folder in folders]
+
+
+@zoo.hookimpl
+def zoo_detectors() -> "list[zoo.Detector]":
+    return import_module(f"{__name__}.detectors").DETECTORS

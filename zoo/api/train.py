@@ -20,7 +20,6 @@ from zoo.data.reading import read
 from zoo.messages import ExportError, InputError, listed, log
 from zoo.plugin.registry import THIS_PROGRAM, registry
 from zoo.runtime import folder, weights
-from zoo.runtime.anomalies.judging import held_out_tail
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.forecast_plan import with_recent_history
 from zoo.runtime.manifest import RunManifest, Summary
@@ -141,13 +140,8 @@ def _forecaster(
 ) -> Run:
     from zoo.tasks.forecast.report import training_report
 
-    panel, tail = trained.held_out.panel, trained.summary.tail
-    if trained.held_out.values:
-        levels = trained.graph.config.levels
-        tail = held_out_tail(trained.held_out.actual, trained.point, trained.quantiles, levels)
-    manifest = _manifest(
-        trained.graph.config, trained.summary.replace(tail=tail), panel, options, started, source
-    )
+    panel = trained.held_out.panel
+    manifest = new_manifest(trained.graph.config, trained.summary, panel, options, started, source)
     context = trained.graph.signature.context
     files = {
         folder.WINDOW: store.panel_to_bytes(store.ending(with_recent_history(panel, context), context)),
@@ -174,11 +168,11 @@ def _train_on_cases(data: Any, options: TrainOptions, started: float, session: S
     graph, summary, answers = classifier_fit.train(
         cases, config, candidates, started + (options.time_limit or math.inf)
     )
-    manifest = _manifest(graph.config, summary, cases.panel, options, started, data)
+    manifest = new_manifest(graph.config, summary, cases.panel, options, started, data)
     return run_of(graph, manifest, {folder.REPORT: labelling_report(manifest, answers)})
 
 
-def _manifest(
+def new_manifest(
     config: ModelConfig, summary: Summary, panel: Panel, options: TrainOptions, started: float, source: Any
 ) -> RunManifest:
     packages = {"series-zoo", "keras", "tensorflow", *(member.package for member in config.members)}

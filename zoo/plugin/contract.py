@@ -101,6 +101,42 @@ class Exporter:
         _check_name(self.name)
 
 
+class DetectorMethod(Protocol):
+    """Measures how unlike normal ones a stretch of readings is. It is made from its `Settings`.
+
+    The core cuts and scales the stretches, at several lengths, and calibrates and exports the distances.
+    """
+
+    def fit(self, stretches: Any, random: Any) -> "Arrays":
+        """Weights from one metric's normal `[stretches, points]`, with a NumPy generator to draw from.
+
+        Their shapes may depend only on the settings and `points`. Exports hold them, so they must be a
+        summary, and none of the stretches.
+        """
+
+    def distance(self, xp: Any, weights: "Arrays", stretches: Any) -> Any:
+        """`[metrics, stretches]` from `[metrics, points, stretches]`, with weights stacked by metric.
+
+        It must grow in proportion to a departure. It runs on NumPy and on TensorFlow, so it may use
+        arithmetic, `@`, slices, and the functions of `xp`, a `zoo.tasks.detect.arrays.Operations`.
+        """
+
+
+@dataclass(frozen=True)
+class Detector:
+    """An anomaly detector's entry in the registry."""
+
+    name: str
+    method: str | type[DetectorMethod]
+    """As `"package.module:Class"`, it loads only when used."""
+    summary: str = ""
+    settings: type[Settings] = Settings
+    contract: int = CONTRACT
+
+    def __post_init__(self) -> None:
+        _check_name(self.name)
+
+
 def _check_name(name: str) -> None:
     """Names become parts of folder names and addresses."""
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII):
@@ -132,3 +168,8 @@ def zoo_models() -> list[Model]:  # type: ignore[empty-body]
 @hookspec
 def zoo_exporters() -> list[Exporter]:  # type: ignore[empty-body]
     """Return the export formats that this plugin provides."""
+
+
+@hookspec
+def zoo_detectors() -> list[Detector]:  # type: ignore[empty-body]
+    """Return the anomaly detectors that this plugin provides."""

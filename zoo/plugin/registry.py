@@ -1,4 +1,4 @@
-"""Finds models and exporters through entry points. One plugin's failure never stops the others."""
+"""Finds models, detectors and exporters through entry points. One plugin's failure never stops another."""
 
 import functools
 import os
@@ -14,14 +14,15 @@ import pluggy
 
 from zoo.messages import InputError, listed, unknown
 from zoo.plugin import contract, hints
-from zoo.plugin.contract import CONTRACT, Exporter, Model
+from zoo.plugin.contract import CONTRACT, Detector, Exporter, Model
 
-Item = TypeVar("Item", Model, Exporter)
+Item = TypeVar("Item", Model, Detector, Exporter)
+Entry = Model | Detector | Exporter
 
 THIS_PROGRAM = "(registered in Python)"
 CORE = "series-zoo"
 SWITCHED_OFF = "switched off by ZOO_DISABLE"
-HOOKS = ("zoo_models", "zoo_exporters")
+HOOKS = ("zoo_models", "zoo_detectors", "zoo_exporters")
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Registry:
     def __init__(self) -> None:
         self.failures: list[Failure] = []
         self.models = Namespace[Model]("model", self.failures)
+        self.detectors = Namespace[Detector]("detector", self.failures)
         self.exporters = Namespace[Exporter]("export format", self.failures)
 
     def discover(self, disabled: set[str]) -> None:
@@ -90,35 +92,36 @@ class Registry:
 
     def clashes(self) -> list[Failure]:
         return [
-            Failure(name, listed(sorted(claims)), f"this {shelf.kind} is {shelf.dispute(name)}")
-            for shelf in (self.models, self.exporters)
-            for name, claims in shelf.claims.items()
+            Failure(name, listed(sorted(claims)), f"this {namespace.kind} is {namespace.dispute(name)}")
+            for namespace in (self.models, self.detectors, self.exporters)
+            for name, claims in namespace.claims.items()
             if len(claims) > 1
         ]
 
-    def add(self, items: list[Model | Exporter], package: str) -> None:
+    def add(self, items: list[Entry], package: str) -> None:
         """Add all of a package's items, or none."""
         seen = set()
         for item in items:
-            shelf = self.shelf_for(item)
+            namespace = self.namespace_for(item)
             if item.contract > CONTRACT:
                 raise InputError(
                     f"{item.name!r} needs contract {item.contract} but this is {CONTRACT}; upgrade {CORE}"
                 )
-            again = package != THIS_PROGRAM and package in shelf.claims.get(item.name, ())
-            if again or (shelf.kind, item.name) in seen:
-                raise InputError(f"it offers the {shelf.kind} {item.name!r} twice")
-            seen.add((shelf.kind, item.name))
+            again = package != THIS_PROGRAM and package in namespace.claims.get(item.name, ())
+            if again or (namespace.kind, item.name) in seen:
+                raise InputError(f"it offers the {namespace.kind} {item.name!r} twice")
+            seen.add((namespace.kind, item.name))
         for item in items:
-            self.shelf_for(item).claims.setdefault(item.name, {})[package] = item
+            self.namespace_for(item).claims.setdefault(item.name, {})[package] = item
 
-    def shelf_for(self, item: object) -> Namespace[Any]:
-        if not isinstance(item, Model | Exporter):
-            raise TypeError(f"expected a zoo.Model or a zoo.Exporter, not {item!r}")
-        return self.models if isinstance(item, Model) else self.exporters
+    def namespace_for(self, item: object) -> Namespace[Any]:
+        for kind, namespace in (Model, self.models), (Detector, self.detectors), (Exporter, self.exporters):
+            if isinstance(item, kind):
+                return namespace
+        raise TypeError(f"expected a zoo.Model, a zoo.Detector or a zoo.Exporter, not {item!r}")
 
 
-def _offers(plugin: object) -> list[Model | Exporter]:
+def _offers(plugin: object) -> list[Entry]:
     # A manager for each plugin, so that an error is known to be that plugin's.
     manager = pluggy.PluginManager("zoo")
     manager.add_hookspecs(contract)
@@ -146,11 +149,13 @@ def registry() -> Registry:
     return found
 
 
-def register(item: Model | Exporter) -> None:
-    """Add a model or an exporter without packaging it. Registering its name again replaces it."""
-    shelf = registry().shelf_for(item)
-    if owners := set(shelf.claims.get(item.name, ())) - {THIS_PROGRAM}:
-        raise InputError(f"The {shelf.kind} {item.name!r} belongs to {listed(owners)}. Choose another name.")
+def register(item: Entry) -> None:
+    """Add a model, detector or exporter without packaging it. Registering its name again replaces it."""
+    namespace = registry().namespace_for(item)
+    if owners := set(namespace.claims.get(item.name, ())) - {THIS_PROGRAM}:
+        raise InputError(
+            f"The {namespace.kind} {item.name!r} belongs to {listed(owners)}. Choose another name."
+        )
     registry().add([item], THIS_PROGRAM)
 
 

@@ -8,8 +8,7 @@ from zoo.data.cases import Label
 from zoo.data.ranges import TrainedRange
 from zoo.data.schema import Covariate, Schema
 from zoo.declared import FrozenModel
-from zoo.runtime.anomalies.judging import scorer_signature
-from zoo.runtime.anomalies.tail import Alarm
+from zoo.runtime.scorer import Alarm, scorer_signature
 from zoo.runtime.signature import Signature, Tensor
 
 Scaling = Literal["window", "global", "none"]
@@ -75,7 +74,7 @@ class ModelConfig(FrozenModel):
 
     @property
     def context(self) -> int:
-        return max(member.context for member in self.members)
+        return max((member.context for member in self.members), default=0)
 
     @property
     def model(self) -> str:
@@ -99,7 +98,7 @@ class ModelConfig(FrozenModel):
         if self.label:
             return _labelling(forecaster, self.label)
         if self.alarm:
-            return scorer_signature(forecaster, self.season, self.alarm.memory).replace(alarm=self.alarm)
+            return scorer_signature(forecaster, self.season, self.alarm)
         return forecaster
 
     def _forecaster(self) -> Signature:

@@ -5,7 +5,6 @@ from typing import Any
 from pydantic import AliasChoices, Field
 
 from zoo.declared import FrozenModel
-from zoo.runtime.anomalies.tail import Tail
 from zoo.runtime.config import ModelConfig
 
 FORMAT = 2
@@ -34,8 +33,8 @@ class Summary(FrozenModel):
     validation: dict[str, Scores] = {}  # noqa: RUF012
     """The model's errors on the held-out windows, then each baseline's."""
     checks: list[EvalRecord] = []  # noqa: RUF012
-    tail: Tail = Tail()
-    """How large the held-out errors were, in the deviations that the intervals stand for."""
+    tail: Any = Field(None, exclude=True)
+    """Stored by run formats 1 and 2, and not read."""
 
 
 class RunManifest(FrozenModel):

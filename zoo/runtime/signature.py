@@ -10,7 +10,7 @@ from zoo.data.ranges import TrainedRange
 from zoo.data.schema import Schema
 from zoo.declared import FrozenModel
 from zoo.messages import InputError
-from zoo.runtime.anomalies.tail import Alarm
+from zoo.runtime.scorer import Alarm
 
 Arrays = dict[str, np.ndarray]
 Engine = Callable[[Arrays], Arrays]
@@ -24,7 +24,8 @@ METADATA_KEY = "zoo.signature"
 class Tensor(FrozenModel):
     name: str
     dtype: Literal["float64", "int64", "bool", "string"]
-    shape: tuple[int | Literal["batch", "n", "n+horizon"], ...]
+    shape: tuple[int | Literal["batch", "n", "n+horizon", "points"], ...]
+    """`points` are the newest point and each earlier one that has a whole context before it."""
     column: str | None = None
     """The covariate that this input carries, whose own name may be no legal tensor name."""
     categories: tuple[str, ...] | None = None
@@ -33,7 +34,7 @@ class Tensor(FrozenModel):
     """Roughly where a numeric covariate lay in training."""
 
     def sizes(self, batch: int, n: int, horizon: int) -> tuple[int, ...]:
-        free = {"batch": batch, "n": n, "n+horizon": n + horizon}
+        free = {"batch": batch, "n": n, "n+horizon": n + horizon, "points": n + 1}  # at most
         return tuple(free[axis] if isinstance(axis, str) else axis for axis in self.shape)
 
 

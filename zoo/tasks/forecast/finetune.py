@@ -66,9 +66,7 @@ def fine_tune(
     if held_out.values:
         return fit.conclude(held_out, Ensemble(fitted_members, parent.shares.numpy()), options)
     steps = sum(fitted.history.steps for fitted in fitted_members)
-    summary = Summary(
-        series=len(held_out.panel), windows=0, steps=steps, calibrated=before.calibrated, tail=before.tail
-    )
+    summary = Summary(series=len(held_out.panel), windows=0, steps=steps, calibrated=before.calibrated)
     return fit.Trained(parent, summary, held_out, held_out.actual, np.expand_dims(held_out.actual, -1), {})
 
 
