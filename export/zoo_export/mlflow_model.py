@@ -34,7 +34,9 @@ def write(source: Source, path: Path, quantize: bool = False) -> Path:
     with staged(path) as draft:
         onnx_file.write(source, draft / DATA, quantize=quantize)
         for package in Path(zoo.__file__).parent, Path(__file__).parent:
-            shutil.copytree(package, draft / CODE / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(
+                package, draft / CODE / package.name, ignore=shutil.ignore_patterns("__pycache__")
+            )
         _write_environment(draft)
         _write_description(draft, source)
     return path

@@ -15,6 +15,8 @@ from zoo.api.run import Run, load
 from zoo.data import store
 from zoo.data.cases import from_array, read_cases
 from zoo.data.fingerprint import data_hash
+from zoo.data.hierarchy import without_totals
+from zoo.data.ingest.frames import is_pandas
 from zoo.data.panel import Panel
 from zoo.data.reading import read
 from zoo.messages import ExportError, InputError, listed, log
@@ -24,7 +26,7 @@ from zoo.runtime.config import ModelConfig
 from zoo.runtime.forecast_plan import with_recent_history
 from zoo.runtime.manifest import RunManifest, Summary
 from zoo.tasks.classify import plan
-from zoo.tasks.forecast import inheritance
+from zoo.tasks.forecast import inheritance, totals
 from zoo.tasks.forecast.validation import say_if_beaten
 from zoo.training import planning
 from zoo.training.options import RunningOptions, TrainOptions
@@ -110,7 +112,7 @@ def train_panel(
     panel: Panel, options: TrainOptions, started: float, source: Any, convert: bool = True
 ) -> Run:
     """Train a forecaster. Unless it is `convert`ed to ONNX, it predicts on TensorFlow."""
-    config = planning.plan(panel, options)
+    panel, config = totals.plan(panel, options)
     from zoo.tasks.forecast import fit
 
     trained = fit.train(panel, config, options, started + (options.time_limit or math.inf))
@@ -140,15 +142,13 @@ def _forecaster(
 ) -> Run:
     from zoo.tasks.forecast.report import training_report
 
-    panel = trained.held_out.panel
+    trained = totals.calibrate(trained)
+    panel = without_totals(trained.held_out.panel)
     manifest = new_manifest(trained.graph.config, trained.summary, panel, options, started, source)
     context = trained.graph.signature.context
-    files = {
-        folder.WINDOW: store.panel_to_bytes(store.ending(with_recent_history(panel, context), context)),
-        folder.REPORT: training_report(manifest, trained),
-    }
+    files = {folder.WINDOW: store.panel_to_bytes(store.ending(with_recent_history(panel, context), context))}
     run = run_of(trained.graph, manifest, files, convert)
-    run._like = source.head(0) if hasattr(source, "head") else None
+    files[folder.REPORT] = training_report(manifest, trained, run.predictor if run.onnx else None)
     return run
 
 
@@ -182,6 +182,7 @@ def new_manifest(
         source=str(source) if isinstance(source, str | Path) else None,
         data_hash=data_hash(source, panel),
         demo=source is None,
+        pandas=is_pandas(source),
         notes=panel.notes,
         options=options.stored(),
         config=config,

@@ -10,6 +10,7 @@ from zoo.data.schema import Covariate, Schema
 from zoo.declared import FrozenModel
 from zoo.runtime.scorer import Alarm, scorer_signature
 from zoo.runtime.signature import Signature, Tensor
+from zoo.runtime.totals import Totals
 
 Scaling = Literal["window", "global", "none"]
 Anchor = Literal["fitted", "seasonal", "last", "none"]
@@ -63,6 +64,8 @@ class ModelConfig(FrozenModel):
     gappy: tuple[str, ...] = ()
     """The numeric covariates that had missing values in training."""
     members: tuple[MemberConfig, ...] = ()
+    error_shape: tuple[float, ...] = ()
+    totals: Totals | None = None
     label: Label | None = None
     """Makes it a classifier or a regressor, whose networks have a horizon of one."""
     alarm: Alarm | None = None
@@ -123,6 +126,9 @@ class ModelConfig(FrozenModel):
             cumulative=self.cumulative,
             nonnegative=self.nonnegative,
             episodes=self.episodes,
+            seasons=self.seasons,
+            error_shape=self.error_shape,
+            totals=self.totals,
             holidays_until=self.holidays.last_year if self.holidays else None,
             table=self.table,
         )

@@ -48,6 +48,8 @@ class RunManifest(FrozenModel):
     data_hash: str | None = None
     """The SHA-256 of the training file, or else of the values that were read."""
     demo: bool = False
+    pandas: bool = False
+    """Whether the data was a pandas table, as its forecasts then are."""
     notes: tuple[str, ...] = ()
     options: dict[str, Any]
     config: ModelConfig = Field(

@@ -11,6 +11,7 @@ from zoo.data.schema import Schema
 from zoo.declared import FrozenModel
 from zoo.messages import InputError
 from zoo.runtime.scorer import Alarm
+from zoo.runtime.totals import Totals
 
 Arrays = dict[str, np.ndarray]
 Engine = Callable[[Arrays], Arrays]
@@ -55,6 +56,10 @@ class Signature(FrozenModel):
     episodes: bool = False
     holidays_until: int | None = None
     """The last year in the stored table of holidays."""
+    seasons: tuple[int, ...] = ()
+    error_shape: tuple[float, ...] = ()
+    """Where the held-out readings fell among the quantiles, from which other levels are worked out."""
+    totals: Totals | None = None
     label: Label | None = None
     alarm: Alarm | None = None
     table: Schema

@@ -72,6 +72,8 @@ class ProblemOptions(FrozenModel):
     """Predict the means of blocks of so many steps, and spread them back over the steps."""
     episodes: bool = False
     """Each id is one short example. Validation holds out whole ids."""
+    totals: Texts = ()
+    """Also forecast the grand total and these sums of the id columns, such as state,state/region."""
     feature: Texts = ()
     """An input computed inside the graph, such as "diff(price, 1)"."""
     calendar: bool | None = None

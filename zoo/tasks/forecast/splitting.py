@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from zoo.data.hierarchy import has_totals
 from zoo.data.panel import Panel
 from zoo.data.windows import Windows
 from zoo.messages import InputError
 from zoo.metrics import known_mean
 from zoo.runtime.config import ModelConfig
+from zoo.tasks.forecast.totals import joint_windows
 from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training.options import TrainOptions
 from zoo.training.planning import affordable_windows
@@ -28,7 +30,9 @@ def hold_out(
     until, windows = _episodes(panel, first, options.seed) if config.episodes else _tails(panel, config)
     if not (until > first).any():
         raise InputError("There is too little to learn from: no series has two steps.")
-    if len(windows) > most:
+    if has_totals(panel):  # whose errors are measured over whole hierarchies
+        until, windows = joint_windows(panel, config)
+    elif len(windows) > most:
         windows = windows[
             np.sort(np.random.default_rng(options.seed).choice(len(windows), most, replace=False))
         ]
