@@ -19,6 +19,7 @@ from zoo.data.hierarchy import without_totals
 from zoo.data.ingest.frames import is_pandas
 from zoo.data.panel import Panel
 from zoo.data.reading import read
+from zoo.data.urls import without_credentials
 from zoo.messages import ExportError, InputError, listed, log
 from zoo.plugin.registry import THIS_PROGRAM, registry
 from zoo.runtime import folder, weights
@@ -179,8 +180,8 @@ def new_manifest(
     return RunManifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={name: version(name) for name in sorted(packages - {THIS_PROGRAM})},
-        source=str(source) if isinstance(source, str | Path) else None,
         data_hash=data_hash(source, panel),
+        source=without_credentials(source) if isinstance(source, str | Path) else None,
         demo=source is None,
         pandas=is_pandas(source),
         notes=panel.notes,

@@ -6,6 +6,7 @@ import typer
 
 from zoo.cli.shared import Output, RunFolder, check_outputs, emit, open_run, print_json, with_options
 from zoo.data.options import FileOptions
+from zoo.data.urls import without_credentials
 from zoo.messages import InputError, log
 
 
@@ -25,7 +26,9 @@ def classify(
     answers = opened.classify_rows(data, **options)
     scores, label = answers.scores(), answers.cases.label
     if json and not scores:
-        raise InputError(f"--json gives the accuracy, but {data} has no {label.column!r} to measure it by.")
+        raise InputError(
+            f"--json gives the accuracy, but {without_credentials(data)} has no {label.column!r} to measure it by."
+        )
     if scores:
         figures = ", ".join(
             f"{HEADINGS[name]} {value:.4g}" for name, value in scores.items() if value is not None
