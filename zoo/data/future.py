@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.ingest.apply_schema import rows_as
+from zoo.data.ingest.apply_schema import rows_as, with_whole_ids
 from zoo.data.ingest.assembly import STEPS_A_ROW, STEPS_ANYWAY, spread
 from zoo.data.ingest.rows import Rows, in_order
 from zoo.data.ingest.sources import as_table
@@ -33,7 +33,7 @@ def with_future(panel: Panel, source: Any, horizon: int | None, options: FileOpt
         )
     table = as_table(source, options, schema.reading.sheet)
     wanted = schema.replace(covariates=schema.having("future"), targets=())
-    given = rows_as(table, wanted, options, need_target=False)
+    given = with_whole_ids(rows_as(table, wanted, options, need_target=False), panel)
     open_ended, horizon = horizon is None, horizon or STEPS_A_ROW * len(np.unique(given.times))
     if grid.zone is None and not given.counted:
         given.times = to_wall(given.times, given.zone)
