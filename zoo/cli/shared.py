@@ -15,6 +15,7 @@ from pydantic.fields import FieldInfo
 import zoo
 from zoo.api.configuration import configured
 from zoo.atomic import refuse_to_replace
+from zoo.data.urls import without_credentials
 from zoo.declared import FrozenModel
 from zoo.messages import InputError, log
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 ROWS_SHOWN = 100
 
-DATA_HELP = "A table: CSV, Excel, Parquet or JSON Lines; - reads a pipe."
+DATA_HELP = "A table (CSV, Excel, Parquet, JSON Lines) or its URL, or a database's URL; - reads a pipe."
 Data = Annotated[str | None, typer.Argument(help=DATA_HELP)]
 RunFolder = Annotated[
     Path | None, typer.Option("--run", help="The run's folder or name. Default: the latest.")
@@ -113,7 +114,7 @@ def open_run(given: Path | None, data: object = None) -> "Run":
     if given is None and data is not None and run.manifest.demo:
         raise InputError(
             f"The latest run, {run.path}, was trained on the demo set. Train on your own file with "
-            f"`zoo train {shlex.quote(str(data))}`, or insist with --run {shlex.quote(str(run.path))}."
+            f"`zoo train {shlex.quote(without_credentials(data))}`, or insist with --run {shlex.quote(str(run.path))}."
         )
     log.info(f"Using the run {run.path} ({run.signature.model}).")
     return run
