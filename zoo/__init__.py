@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from zoo.evaluation.explaining import explain as explain
     from zoo.evaluation.inspection import inspect as inspect
     from zoo.evaluation.tuning import tune as tune
+    from zoo.evaluation.updating import update as update
     from zoo.graph.standalone import network as network
     from zoo.messages import ExportError as ExportError
     from zoo.messages import InputError as InputError
@@ -32,6 +33,7 @@ _HOMES = {
     "evaluation.explaining": ("explain",),
     "evaluation.inspection": ("inspect",),
     "evaluation.tuning": ("tune",),
+    "evaluation.updating": ("update",),
     "api.run": ("Run", "load"),
     "api.train": ("train",),
     "graph.standalone": ("network",),

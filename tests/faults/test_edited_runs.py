@@ -61,7 +61,7 @@ def test_a_run_does_not_choose_where_it_is_saved(edited):
 
 
 def test_a_run_has_no_files_but_the_usual_ones(edited):
-    assert sorted(edited(files={"../secret": b"mine"}).files) == sorted(folder.FILES)
+    assert sorted(edited(files={"../secret": b"mine"}).files) == sorted(zoo.load("runs/shops").files)
 
 
 @pytest.mark.parametrize("name", [folder.ONNX, folder.WEIGHTS, folder.WINDOW])

@@ -5,7 +5,7 @@ import inspect
 import json
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
@@ -21,6 +21,7 @@ from zoo.messages import InputError, log
 
 if TYPE_CHECKING:
     from zoo.api.run import Run
+    from zoo.report.result import Result
 
 ROWS_SHOWN = 100
 
@@ -114,7 +115,8 @@ def open_run(given: Path | None, data: object = None) -> "Run":
     if given is None and data is not None and run.manifest.demo:
         raise InputError(
             f"The latest run, {run.path}, was trained on the demo set. Train on your own file with "
-            f"`zoo train {shlex.quote(without_credentials(data))}`, or insist with --run {shlex.quote(str(run.path))}."
+            f"`zoo train {shlex.quote(without_credentials(data))}`, "
+            f"or insist with --run {shlex.quote(str(run.path))}."
         )
     log.info(f"Using the run {run.path} ({run.signature.model}).")
     return run
@@ -154,6 +156,21 @@ def emit(table: Any, output: Path | None) -> None:
     write_table(table, output)
     if output is not None:
         log.info(f"Wrote {len(table):,} rows to {output}.")
+
+
+def write_pictures(result: "Result", report: Path | None, plot: Path | None) -> None:
+    if report:
+        log.info(f"Wrote {result.report(report)}.")
+    if plot:
+        log.info(f"Wrote {result.plot(plot)}.")
+
+
+def print_errors(overall: Mapping[str, Mapping[str, float | None]], title: str) -> None:
+    """A row of every metric for each model."""
+    from zoo.metrics import HEADINGS
+
+    rows = ([model, *map(scores.get, HEADINGS)] for model, scores in overall.items())
+    print_table(["model", *HEADINGS.values()], rows, title)
 
 
 def print_json(figures: object) -> None:

@@ -72,9 +72,11 @@ def with_stored_history(stored: Panel, new: Panel, context: int, any_length: boo
             f"keep their history. Give the last {context:,} steps of each series."
         )
     places = places_in(stored, new)
-    chosen &= ~disagreeing(stored, new, places)
-    if not chosen.any():
-        return new
+    if (other := chosen & disagreeing(stored, new, places)).any():
+        note = f"The rows of {listed(new.ids[other])} contradict the run's history, and are not joined to it."
+        new, chosen = replace(new, notes=(*new.notes, note)), chosen & ~other
+        if not chosen.any():
+            return new
     places = np.where(chosen, places, -1)
     note = f"Joined the rows of {chosen.sum():,} series to the history that the run holds."
     gaps = (first_steps(stored, new, places) - stored.lengths[places])[chosen]

@@ -6,6 +6,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
 from zoo.data.schema import Schema
 from zoo.messages import InputError
@@ -21,6 +22,15 @@ def ending(panel: Panel, context: int) -> Panel:
     if (np.minimum(panel.lengths, context) + panel.sizes - panel.lengths).sum() * columns <= MAX_KEPT:
         return panel.tail(context)
     return panel.slice(np.arange(len(panel)), panel.lengths, panel.lengths)
+
+
+def same_rows(one: Panel, other: Panel) -> bool:
+    """Whether two panels hold the same series, times and values. Their ids may be typed differently."""
+    if list(map(as_label, one.ids)) != list(map(as_label, other.ids)):
+        return False
+    pairs = [(getattr(one, name), getattr(other, name)) for name in _ARRAYS if name != "ids"]
+    pairs += [(values, other.covariates[name]) for name, values in one.covariates.items()]
+    return all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
 
 
 def panel_to_bytes(panel: Panel) -> bytes:

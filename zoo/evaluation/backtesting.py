@@ -13,11 +13,11 @@ from zoo.data.ingest.frames import is_pandas
 from zoo.data.ingest.table import as_label
 from zoo.data.output import series_table, target_column, to_table
 from zoo.distributed.jobs import on_cluster, run_jobs
-from zoo.evaluation import baseline
 from zoo.evaluation.folds import Folds
 from zoo.evaluation.options import BacktestOptions
 from zoo.evaluation.setup import BacktestSetup, fit, forecast, join, prepare
 from zoo.report.scorecard import Figures, Predicted, Scorecard
+from zoo.runtime import baseline
 from zoo.runtime.manifest import Scores
 from zoo.runtime.predictor import quantile_columns
 from zoo.training.options import TrainOptions

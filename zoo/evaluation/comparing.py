@@ -13,7 +13,7 @@ import numpy as np
 from zoo import metrics
 from zoo.api.train import check_task
 from zoo.distributed.jobs import on_cluster, run_jobs
-from zoo.evaluation import baseline, significance
+from zoo.evaluation import significance
 from zoo.evaluation.folds import Folds
 from zoo.evaluation.options import CompareOptions, training_part
 from zoo.evaluation.setup import BacktestSetup, fit, forecast, join, prepare
@@ -21,6 +21,7 @@ from zoo.messages import InputError, ZooError, listed, log
 from zoo.plugin.contract import Settings
 from zoo.plugin.registry import registry
 from zoo.report.scorecard import Predicted, Scorecard
+from zoo.runtime import baseline
 from zoo.runtime.engine import OnnxEngine
 from zoo.runtime.inputs import InputBuilder
 from zoo.training import planning

@@ -13,12 +13,11 @@ from zoo.api.run import Run, load
 from zoo.api.train import check_task, read_training_data, train_panel
 from zoo.data.ingest.table import as_label
 from zoo.data.options import FileOptions
-from zoo.evaluation import baseline
 from zoo.evaluation.folds import Folds, cut
 from zoo.evaluation.options import BacktestOptions, training_part
 from zoo.messages import InputError, ZooError, flags, listed, log
 from zoo.report.scorecard import Predicted, Scorecard
-from zoo.runtime import folder
+from zoo.runtime import baseline, folder
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.predictor import Predictor
 from zoo.tasks.forecast.inheritance import recorded, refuse_stored_paths

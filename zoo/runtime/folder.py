@@ -21,7 +21,8 @@ MANIFEST, ONNX, WEIGHTS, WINDOW, REPORT = (
     "window.safetensors",
     "report.html",
 )
-FILES = (ONNX, WEIGHTS, WINDOW, REPORT)
+UPDATES = "updates.safetensors"
+FILES = (ONNX, WEIGHTS, WINDOW, UPDATES, REPORT)
 
 
 class Files(Mapping[str, bytes]):

@@ -1,0 +1,1 @@
+"""Taking in new readings without training: scoring past forecasts, recalibrating, and watching the errors."""

@@ -1,0 +1,116 @@
+"""New rows joined to a run's history: which of them are new, which revised, and what is kept afterwards."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from zoo.data.history import all_joined, first_steps, on_one_clock, places_in
+from zoo.data.panel import Panel
+from zoo.data.unseen import last_positions
+from zoo.data.windows import Windows
+from zoo.messages import InputError
+
+
+@dataclass(frozen=True)
+class Intake:
+    """`joined` has the series of `stored` in their order, and then those that are new."""
+
+    stored: Panel
+    joined: Panel
+
+    @classmethod
+    def of(cls, stored: Panel, new: Panel, context: int) -> "Intake":
+        if not on_one_clock(stored, new):
+            raise InputError(
+                "These rows cannot be placed after the run's own: both need a time column, and both or "
+                "neither a time zone. Train with --time, or give the whole history to `zoo forecast`."
+            )
+        if not stored.lengths.any():
+            raise InputError(
+                "This run had too many series to keep their history, so there is none to move on. "
+                "Give the data to `zoo forecast`, and watch its errors with `zoo score`."
+            )
+        _refuse_leap(stored, new, context)
+        return cls(stored, all_joined(stored, new))
+
+    @cached_property
+    def shift(self) -> np.ndarray:
+        """For each stored series, the joined step at which its stored rows begin."""
+        return first_steps(self.joined, self.stored, np.arange(len(self.stored)))
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        """For each joined series, the step at which its new rows begin."""
+        return self.padded(self.shift + self.stored.lengths, 0)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Where each joined series begins in time. Those with clocks of their own end together."""
+        joined = self.joined
+        if share_a_clock(self.stored):
+            return joined.starts
+        return joined.starts + last_positions(joined).max() - last_positions(joined)
+
+    def padded(self, values: np.ndarray, fill: float) -> np.ndarray:
+        """A value for each stored series, then `fill` for each new one."""
+        more = np.full((len(self.joined) - len(self.stored), *values.shape[1:]), fill, values.dtype)
+        return np.concatenate([values, more])
+
+    def counts(self, kept: np.ndarray) -> dict[str, int]:
+        """Readings that are new, stored ones that were revised or filled in, and series begun and ended."""
+        stored, joined = self.stored, self.joined
+        old = Windows.spaced(np.zeros_like(stored.lengths), stored.lengths, 1)
+        before = stored.target[stored.offsets[old.series] + old.origins]
+        after = joined.target[(joined.offsets[: len(stored)] + self.shift)[old.series] + old.origins]
+        fresh = Windows.spaced(self.seen, joined.lengths, 1)
+        return {
+            "new_readings": int(
+                np.isfinite(joined.target[joined.offsets[fresh.series] + fresh.origins]).sum()
+            ),
+            "revised_readings": int(((before != after) & np.isfinite(after)).sum()),
+            "new_series": int((kept >= len(stored)).sum()),
+            "ended_series": len(stored) - int((kept < len(stored)).sum()),
+        }
+
+    def kept(self, context: int, extra: int, trained_until: int | None) -> tuple[np.ndarray, Panel]:
+        """The series that go on, and their last `context + extra` steps. One silent for so long has ended.
+
+        Silence counts only from the end of training, whose table may hold series that stopped long before.
+        """
+        joined, stride = self.joined, self.joined.schema.grid.stride
+        ends = self.positions + (joined.lengths - 1) * stride
+        oldest = ends.max() - (context + extra) * stride
+        going_on = ends >= oldest
+        going_on[: len(self.stored)] |= trained_until is not None and trained_until >= oldest
+        series = np.flatnonzero(going_on)
+        # The extra steps are not taken from before the stored ones, so old rows alone change nothing.
+        first = np.clip(
+            self.padded(self.shift, 0), joined.lengths - context - extra, joined.lengths - context
+        )
+        return series, joined.slice(series, first[series], joined.sizes[series])
+
+
+def share_a_clock(panel: Panel) -> bool:
+    """Dates do. Whole numbers do if most series end at the same one."""
+    ends = last_positions(panel)
+    return panel.schema.grid.unit != "integer" or bool(np.mean(ends == ends.max()) >= 0.5)
+
+
+def _refuse_leap(stored: Panel, new: Panel, context: int) -> None:
+    """A few rows far past all the others, as a mistyped year gives, would push the whole history out."""
+    grid, places = stored.schema.grid, places_in(stored, new)
+    rows = np.flatnonzero(np.isfinite(new.target).any(axis=1))
+    series = new.offsets.searchsorted(rows, side="right") - 1
+    positions = grid.advance(new.starts[series], rows - new.offsets[series])
+    ends = last_positions(stored)
+    end = ends.max() if share_a_clock(stored) else np.where(places >= 0, ends[places], new.starts)[series]
+    steps = np.unique(np.maximum((positions - end) // grid.stride, 0))
+    leaps = np.flatnonzero(np.diff(steps, prepend=0) > max(context, 2))
+    if len(leaps) and len(steps) - leaps[-1] < context:
+        first = positions[((positions - end) // grid.stride == steps[leaps[-1]]).argmax()]
+        raise InputError(
+            f"The rows from {grid.show_at(first)} on come more than {context:,} steps after all others, and "
+            f"the run's history ends at {grid.show_at(ends.max())}. Correct their times, or give the rows in "
+            f"between, or the last {context:,} steps."
+        )

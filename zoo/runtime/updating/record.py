@@ -1,0 +1,105 @@
+"""A run's errors since it was trained, period by period, and whether they call for training it again."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from zoo import metrics
+from zoo.data.timeline.grid import Grid
+from zoo.data.timeline.zones import DAY, to_wall
+from zoo.runtime.manifest import Scores
+
+COLUMNS = ("mae", "rmse", "mase", "bias", "coverage", "naive_mae", "naive_mase", "interval_factor")
+MAX_PERIODS = 1_000
+
+# Training again is advised when each of the last BLOCKS stretches is behind, so one odd day or week is not
+# enough. The tolerances were chosen on generated series, by `benchmarks/updating.py advice`.
+BLOCKS = 4
+BLOCK_READINGS, MAX_BLOCK_PERIODS = 40, 10
+OVER_VALIDATION, OVER_NAIVE = 1.4, 1.15
+
+
+def period_steps(grid: Grid, season: int) -> int:
+    """The steps in a period: a day of hourly data, an hour of minutes, and one step of daily data."""
+    if grid.unit == "integer":
+        return season if season > 12 else 1
+    return next(iter(grid.seasons), season) if grid.stride < DAY else 1
+
+
+def period_of(positions: np.ndarray, grid: Grid, steps: int) -> np.ndarray:
+    """Periods are counted from 1970 by the local clock."""
+    return (to_wall(positions, grid.zone) if grid.unit == "elapsed" else positions) // (grid.stride * steps)
+
+
+def _no_rows(*shape: int, kind: type = np.int64) -> np.ndarray:
+    return np.empty((0, *shape), kind)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A row for each period that had a forecast to score, the oldest first."""
+
+    periods: np.ndarray = field(default_factory=_no_rows)
+    starts: np.ndarray = field(default_factory=_no_rows)  # the position of the first step that was scored
+    readings: np.ndarray = field(default_factory=_no_rows)
+    figures: np.ndarray = field(default_factory=lambda: _no_rows(len(COLUMNS), kind=float))
+
+    def __len__(self) -> int:
+        return len(self.periods)
+
+    def column(self, name: str) -> np.ndarray:
+        return self.figures[:, COLUMNS.index(name)]
+
+    def extended(self, later: "Record") -> "Record":
+        """Both records' latest rows. A period that was scored in parts becomes one row."""
+        both = Record(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
+        return both.pooled(both.periods)._rows(slice(-MAX_PERIODS, None))
+
+    def overall(self) -> Scores:
+        """Each column over all the rows, which count by their readings."""
+        pooled = self.pooled(np.zeros(len(self), int))
+        return {name: metrics.figure(pooled.column(name).item()) if len(self) else None for name in COLUMNS}
+
+    def reasons_to_retrain(self, validation: Scores, windows: int, grid: Grid) -> list[str]:
+        """How the latest errors have fallen behind those of `windows` validation windows, or naive's.
+
+        MAE and MASE must both be behind, so that neither one large series nor one flat series decides.
+        """
+        shortest = 3 if grid.stride <= DAY else 1
+        typical = np.median(self.readings[-MAX_BLOCK_PERIODS:]) if len(self) else 1
+        size = int(np.clip(np.ceil(BLOCK_READINGS / typical), shortest, MAX_BLOCK_PERIODS))
+        if len(self) < BLOCKS * size:
+            return []
+        recent = self._rows(slice(-BLOCKS * size, None))
+        blocks, since = recent.pooled(np.arange(len(recent)) // size), grid.show_at(recent.starts[0])
+        # A validation on few windows may have been lucky.
+        lucky = OVER_VALIDATION + 2 / np.sqrt(max(windows, 1))
+        references = {
+            "in validation": (lucky, validation.get("mae"), validation.get("mase")),
+            "for seasonal naive": (OVER_NAIVE, blocks.column("naive_mae"), blocks.column("naive_mase")),
+        }
+        reasons, error = [], recent.overall()["mae"]
+        for name, (tolerance, *theirs) in references.items():
+            mae, mase = (np.array(values, float) for values in theirs)
+            mase_is_fine = (blocks.column("mase") <= tolerance * mase).any()  # not so where it is undefined
+            if (blocks.column("mae") > tolerance * mae).all() and not mase_is_fine:
+                reasons.append(
+                    f"Since {since} its MAE has been {error:.4g}, against {mae.mean():.4g} {name}."
+                )
+        return reasons
+
+    def _rows(self, chosen: slice) -> "Record":
+        return Record(*(column[chosen] for column in vars(self).values()))
+
+    def pooled(self, groups: np.ndarray) -> "Record":
+        """One row for each group."""
+        names, group = np.unique(groups, return_inverse=True)
+        starts = np.full(len(names), np.iinfo(np.int64).max)
+        np.minimum.at(starts, group, self.starts)
+        powers = np.array([2 if name == "rmse" else 1 for name in COLUMNS])
+        weights = np.isfinite(self.figures) * self.readings[:, None]
+        sums, totals = np.zeros((2, len(names), len(COLUMNS)))
+        np.add.at(sums, group, np.nan_to_num(self.figures) ** powers * weights)
+        np.add.at(totals, group, weights)
+        readings = np.bincount(group, self.readings, len(names)).astype(np.int64)
+        return Record(names, starts, readings, metrics.ratio(sums, totals) ** (1 / powers))
