@@ -14,24 +14,21 @@ from tf2onnx import optimizer, tf_loader, tfonnx
 
 from zoo.messages import ExportError
 from zoo.plugin.export import Graph, Signature, Tensor
+from zoo_export.fourier import prepare_transforms
 from zoo_export.operators import OPSET
-from zoo_export.optimize import tidied
+from zoo_export.optimize import optimized
 from zoo_export.recurrent import fused_recurrences
+from zoo_export.simplify import all_nodes, rename_inputs, simplified
 from zoo_export.tracing import locate, nodes_of, refuse_unportable, tensor_spec, vocabulary
 
 MAX_FILE_BYTES = 2**31 - 2**24
 """Protocol buffers stop at 2 GB. This leaves room for the nodes and the signature."""
 LARGE_WEIGHT = 2**15
 """tf2onnx copies each constant dozens of times, so weights of this size pass by it as arguments."""
-PASSES = {
-    "transposes": optimizer.TransposeOptimizer,
-    "constants": optimizer.ConstFoldOptimizer,
-    "loops": optimizer.LoopOptimizer,
-    "duplicates": optimizer.MergeDuplicatedNodesOptimizer,
-    "identities": optimizer.IdentityOptimizer,
-    "einsum": optimizer.EinsumOptimizer,
-}
-"""tf2onnx's other passes take as long as these, for work that `tidied` or the runtime does."""
+CALIBRATION = "stretch"
+"""A forecaster's weight that `zoo update` replaces in the file, where it has this name too."""
+PASSES = {"Einsum": optimizer.EinsumOptimizer, "TensorListFromTensor": optimizer.IdentityOptimizer}
+"""The operators that need one of tf2onnx's slow passes. `simplified` does the work of the others."""
 TYPES = {
     "float64": TensorProto.DOUBLE,
     "int64": TensorProto.INT64,
@@ -44,28 +41,34 @@ def convert(graph: Graph) -> onnx.ModelProto:
     """The graph as an ONNX model with its signature's inputs and outputs. It has not been run yet."""
     weights = graph.weights if isinstance(graph, keras.Layer) else []
     _refuse_oversized(weights)
-    large = [weight for weight in weights if math.prod(weight.shape) >= LARGE_WEIGHT]
-    traced = _trace(graph, large)
+    kept = _kept_weights(graph, weights)
+    traced = _trace(graph, weights, kept)
     refuse_unportable(traced)
-    # What the function captured comes after its arguments. Left out of the inputs, it is frozen.
     count = len(graph.signature.inputs)
-    arguments = [tensor.name for tensor in traced.inputs[: count + len(large)]]
+    arguments = [tensor.name for tensor in traced.inputs[: count + len(kept)]]  # Captured tensors follow.
     outputs = [tensor.name for tensor in traced.outputs]
-    model = _translate(traced, arguments, outputs)
-    used = set(_inputs_of(model.graph))
-    for name, weight in zip(arguments[count:], large, strict=True):
-        if name in used:
-            model.graph.initializer.add().CopyFrom(numpy_helper.from_array(weight.numpy(), name))
+    model = simplified(_translate(traced, arguments, outputs))
+    _add_weights(model.graph, dict(zip(arguments[count:], kept, strict=True)), kept)
     _connect(model, graph.signature, arguments[:count], outputs)
     return model
 
 
-def _trace(graph: Graph, large: list[keras.Variable]) -> Any:
-    signature = graph.signature
+def _kept_weights(graph: Graph, weights: list[keras.Variable]) -> dict[str, keras.Variable]:
+    """The weights that must reach the file unchanged, each by the name of its initializer there."""
+    calibration = getattr(getattr(graph, "forecaster", graph), CALIBRATION, None)
+    large = [w for w in weights if math.prod(w.shape) >= LARGE_WEIGHT and w is not calibration]
+    kept = {f"weight_{index}": weight for index, weight in enumerate(large)}
+    return kept if calibration is None else kept | {CALIBRATION: calibration}
 
-    def serve(values: list[tf.Tensor], weights: list[tf.Tensor]) -> list[tf.Tensor]:
+
+def _trace(graph: Graph, weights: list[keras.Variable], kept: dict[str, keras.Variable]) -> Any:
+    """A concrete function of the inputs and the `kept` weights, in which the other weights are constants."""
+    signature, kept_ids = graph.signature, set(map(id, kept.values()))
+    constants = [(weight, weight.numpy()) for weight in weights if id(weight) not in kept_ids]
+
+    def serve(values: list[tf.Tensor], arguments: list[tf.Tensor]) -> list[tf.Tensor]:
         inputs = {tensor.name: x for tensor, x in zip(signature.inputs, values, strict=True)}
-        with keras.StatelessScope(list(zip(large, weights, strict=True))):
+        with keras.StatelessScope([*constants, *zip(kept.values(), arguments, strict=True)]):
             outputs = graph.serve(inputs)
         return [outputs[tensor.name] for tensor in signature.outputs]
 
@@ -73,16 +76,18 @@ def _trace(graph: Graph, large: list[keras.Variable]) -> Any:
         tensor_spec(tensor, "int64" if tensor.dtype == "string" else tensor.dtype, f"input_{tensor.name}")
         for tensor in signature.inputs
     ]
-    weights = [tf.TensorSpec(weight.shape, weight.dtype, f"weight_{i}") for i, weight in enumerate(large)]
+    arguments = [tf.TensorSpec(weight.shape, weight.dtype, name) for name, weight in kept.items()]
     with fused_recurrences(graph):
-        return tf.function(serve, autograph=False).get_concrete_function(values, weights)
+        return tf.function(serve, autograph=False).get_concrete_function(values, arguments)
 
 
-def _inputs_of(body: onnx.GraphProto) -> Iterator[str]:
-    for node in body.node:
-        yield from node.input
-        for attribute in node.attribute:
-            yield from _inputs_of(attribute.g)
+def _add_weights(body: onnx.GraphProto, names: dict[str, str], kept: dict[str, keras.Variable]) -> None:
+    """Put an initializer in the place of each argument that is used. `names` maps the one to the other."""
+    rename_inputs(body, names)
+    used = {name for node in all_nodes(body) for name in node.input}
+    for name, weight in kept.items():
+        if name in used:
+            body.initializer.add().CopyFrom(numpy_helper.from_array(weight.numpy(), name))
 
 
 def _refuse_oversized(weights: list[keras.Variable]) -> None:
@@ -96,7 +101,9 @@ def _refuse_oversized(weights: list[keras.Variable]) -> None:
 
 def _translate(traced: Any, inputs: list[str], outputs: list[str]) -> onnx.ModelProto:
     with _failures_raised() as failures, tf.device("/cpu:0"):
-        frozen = tidied(tf_loader.from_function(traced, inputs, outputs), traced.graph, inputs + outputs)
+        frozen = _frozen(traced, inputs, outputs)
+        prepare_transforms(frozen)
+        frozen = optimized(frozen, traced.graph, inputs + outputs)
         failures.operators = {node.name: node.op for node in nodes_of(frozen)}
         with tf.Graph().as_default() as imported:
             tf.import_graph_def(frozen, name="")
@@ -104,8 +111,22 @@ def _translate(traced: Any, inputs: list[str], outputs: list[str]) -> onnx.Model
                 imported, opset=OPSET, input_names=inputs, output_names=outputs
             )
     with _failures_raised():
-        # To catch errors, tf2onnx would copy the whole graph before each pass.
-        return optimizer.optimize_graph(converted, catch_errors=False, optimizers=PASSES).make_model("")
+        operators = failures.operators.values()
+        if passes := {operator: PASSES[operator] for operator in sorted(PASSES.keys() & operators)}:
+            # To catch errors, tf2onnx would copy the whole graph before each pass.
+            converted = optimizer.optimize_graph(converted, catch_errors=False, optimizers=passes)
+        return converted.make_model("")
+
+
+def _frozen(traced: Any, inputs: list[str], outputs: list[str]) -> tf.compat.v1.GraphDef:
+    """The function's graph with its constants folded. Only one that captured a tensor needs freezing."""
+    if traced.captured_inputs:
+        return tf_loader.from_function(traced, inputs, outputs)
+    definition = traced.graph.as_graph_def(add_shapes=True)
+    for node in nodes_of(definition):
+        node.attr.pop("_lower_using_switch_merge", None)  # which would take loops and branches apart
+    with tf.Graph().as_default():
+        return tf_loader.tf_optimize(inputs, outputs, definition)
 
 
 class _Failures(logging.Handler):
@@ -132,6 +153,8 @@ def _failures_raised() -> Iterator[_Failures]:
     logger.addHandler(failures)
     try:
         yield failures
+    except ExportError:
+        raise
     except Exception as error:
         failures.found.append(f"tf2onnx failed with {error!r}")
     finally:

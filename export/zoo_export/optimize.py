@@ -1,7 +1,7 @@
 """Rewrites a frozen TensorFlow graph so that its ONNX form has fewer nodes, and quicker ones.
 
-One series' time goes on the number of nodes. A batch's goes on onnxruntime's loops, which handle a number
-at a time when they meet a last axis of size one, as a single target makes it.
+The time for one series depends on the number of nodes. The time for a batch depends on onnxruntime's inner
+loops, which handle one number at a time when the last axis has size one, as it has for a single target.
 """
 
 import math
@@ -17,7 +17,7 @@ REDUCING = {"Sum", "Mean", "Max", "Min"}
 Definition = Any  # a GraphDef
 
 
-def tidied(frozen: Definition, traced: tf.Graph, kept: list[str]) -> Definition:
+def optimized(frozen: Definition, traced: tf.Graph, kept: list[str]) -> Definition:
     """The same function, with only the nodes that the tensors named in `kept` need."""
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(frozen, name="")
@@ -118,7 +118,7 @@ def _ends_in_one(tensor: tf.Tensor) -> bool:
 
 
 def _constant(frozen: Definition, value: np.ndarray) -> str:
-    node = frozen.node.add(name=f"tidy_{len(frozen.node)}", op="Const")
+    node = frozen.node.add(name=f"constant_{len(frozen.node)}", op="Const")
     node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
     node.attr["dtype"].type = node.attr["value"].tensor.dtype
     return node.name

@@ -14,6 +14,7 @@ from zoo.runtime.engine import OnnxEngine
 from zoo.runtime.signature import Signature, Tensor
 from zoo_export import onnx_file, savedmodel
 from zoo_export.archive import session_engine
+from zoo_export.convert import convert
 
 HISTORY = Tensor(name="history", dtype="float64", shape=("batch", "n"))
 FORECAST = Tensor(name="forecast", dtype="float64", shape=("batch", 8))
@@ -146,6 +147,48 @@ def test_float64_operators_keep_their_precision(tmp_path):
         np.testing.assert_allclose(
             reply[name], expected, rtol=1e-7 if name == "lgamma" else 1e-12, err_msg=name
         )
+
+
+def joined(parts):
+    return tf.concat(list(parts), -1)
+
+
+TRANSFORMS = {
+    "rfft": lambda x: joined(keras.ops.rfft(x))[:, 1:9],
+    "rfft_padded": lambda x: joined(keras.ops.rfft(x, 11))[:, 3:11],
+    "rfft_cut": lambda x: joined(keras.ops.rfft(x, 7)),
+    "fft": lambda x: joined(keras.ops.fft((x[:, :4], x[:, 4:]))),
+    "irfft_odd": lambda x: keras.ops.irfft((x[:, :5], x[:, 3:]), 9)[:, 1:],
+    "irfft_few_modes": lambda x: keras.ops.irfft((x[:, :3], x[:, 5:]), 8),
+    "irfft_many_modes": lambda x: keras.ops.irfft((x, x[:, ::-1]), 8),
+    "amplitude": lambda x: tf.abs(tf.signal.rfft(tf.tile(x[:, None], [1, 2, 2]), [14]))[:, 1],
+}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_fourier_transforms_convert(dtype, tmp_path):
+    def compute(x, _):
+        return {name: tf.cast(each(tf.cast(x, dtype)), tf.float64) for name, each in TRANSFORMS.items()}
+
+    graph = Tiny(compute, outputs=tuple(FORECAST.replace(name=name) for name in TRANSFORMS))
+    request = graph.signature.sample(3, 8)
+    reply = exported(graph, tmp_path)(request)
+    for name, expected in graph.predict(request).items():
+        np.testing.assert_allclose(reply[name], expected, atol=1e-2, err_msg=name)
+
+
+def test_arithmetic_on_complex_tensors_is_refused_with_the_way_out(tmp_path):
+    graph = Tiny(lambda x, _: tf.signal.irfft(tf.signal.rfft(x) * tf.signal.rfft(x + 1)))
+    with pytest.raises(ExportError, match=r"Mul.*real and imaginary parts"):
+        exported(graph, tmp_path)
+
+
+def test_the_calibration_stays_one_named_initializer_even_when_it_is_all_ones():
+    graph = Tiny(lambda x, _: x)
+    graph.stretch = graph.add_weight((8,), "ones", dtype="float64")
+    graph.compute = lambda x, _: x * graph.stretch + np.ones(8)
+    (stretch,) = [tensor for tensor in convert(graph).graph.initializer if tensor.name == "stretch"]
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(stretch), np.ones(8), strict=True)
 
 
 def test_a_tensor_computed_outside_the_trace_is_no_input(tmp_path):
