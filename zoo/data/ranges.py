@@ -36,12 +36,14 @@ class TrainedRange(FrozenModel):
 
 
 def trained_ranges(panel: Panel) -> dict[str, TrainedRange]:
-    """For each numeric covariate that was ever other than zero."""
+    """For each target and numeric covariate that was ever other than zero."""
+    columns = dict(zip(panel.schema.targets, panel.target.T, strict=True))
+    columns |= {
+        one.name: panel.covariates[one.name] for one in panel.schema.covariates if not one.categorical
+    }
+    static = {covariate.name for covariate in panel.schema.having("static")}
     ranges = {}
-    for covariate in panel.schema.covariates:
-        if covariate.categorical:
-            continue
-        column = panel.covariates[covariate.name]
+    for name, column in columns.items():
         values = column[:: max(1, len(column) // SAMPLE) | 1]
         values = values[np.isfinite(values)]
         nonzero = values[values != 0]  # of a rare promotion, the few rows that have it are the range
@@ -52,11 +54,11 @@ def trained_ranges(panel: Panel) -> dict[str, TrainedRange]:
             low, high = min(low, 0), max(high, 0)
         smallest, typical = np.quantile(nonzero, [STRAYS, 0.5], method="nearest")
         clear_of_zero = smallest > 0 and typical < SLIP * smallest
-        ranges[covariate.name] = TrainedRange(
+        ranges[name] = TrainedRange(
             low=_rounded(low, high - low or abs(high), math.floor),
             high=_rounded(high, high - low or abs(high), math.ceil),
             least=_rounded(smallest, smallest, math.floor) if clear_of_zero else None,
-            grows=covariate.role != "static" and _grows(panel, column),
+            grows=name not in static and _grows(panel, column),
         )
     return ranges
 
