@@ -13,7 +13,7 @@ COLUMNS = ("mae", "rmse", "mase", "bias", "coverage", "naive_mae", "naive_mase",
 MAX_PERIODS = 1_000
 
 # Training again is advised when each of the last BLOCKS stretches is behind, so one odd day or week is not
-# enough. The tolerances were chosen on generated series, by `benchmarks/updating.py advice`.
+# enough. `benchmarks.updating advice` checks the tolerances on generated series.
 BLOCKS = 4
 BLOCK_READINGS, MAX_BLOCK_PERIODS = 40, 10
 OVER_VALIDATION, OVER_NAIVE = 1.4, 1.15
