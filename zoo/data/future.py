@@ -1,7 +1,8 @@
 """The steps after a history: their known inputs, an earlier origin, and cutting a forecast to a period."""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from zoo.data.ingest.apply_schema import rows_as, with_whole_ids
 from zoo.data.ingest.assembly import STEPS_A_ROW, STEPS_ANYWAY, spread
+from zoo.data.ingest.columns import find
 from zoo.data.ingest.rows import Rows, in_order
 from zoo.data.ingest.sources import as_table
 from zoo.data.ingest.table import as_label
@@ -21,6 +23,40 @@ from zoo.messages import InputError, listed
 _NO_OPTIONS = FileOptions()
 
 
+@dataclass(frozen=True)
+class Plan:
+    """A table of what is known ahead, as read for one panel."""
+
+    rows: Rows
+    new: np.ndarray  # positions in `rows.ids` of the ids that have no history
+
+
+def read_plan(
+    source: Any, panel: Panel, options: FileOptions = _NO_OPTIONS, established: Iterable[object] = ()
+) -> Plan:
+    """Read `--future-data`, with any static columns that it has.
+
+    `established` are ids that have a history elsewhere, and so are no new products. They are left out.
+    """
+    if isinstance(source, Plan):
+        return source
+    schema = panel.schema
+    table = as_table(source, options.replace(query=None), schema.reading.sheet)
+    statics = [column for column in schema.having("static") if find(table, column.name)]
+    wanted = schema.replace(covariates=(*schema.having("future"), *statics), targets=())
+    given = rows_as(table, wanted, options, need_target=False)
+    rows = with_whole_ids(given, panel)
+    if schema.grid.zone is None and not rows.counted:
+        rows.times = to_wall(rows.times, rows.zone)
+    strangers = np.flatnonzero((_places(rows.ids, panel.ids) < 0) & rows.has_ids)
+    new = strangers[(_places(rows.ids[strangers], established) < 0) & (rows is given)]
+    if len(left_out := np.setdiff1d(strangers, new)):
+        table.notes.append(
+            f"Left out of {table.name}, since the data has no such series: {listed(rows.ids[left_out])}."
+        )
+    return Plan(rows, new)
+
+
 def with_future(panel: Panel, source: Any, horizon: int | None, options: FileOptions = _NO_OPTIONS) -> Panel:
     """The panel with the known-ahead covariates of `source` in the `horizon` steps after each history.
 
@@ -31,12 +67,11 @@ def with_future(panel: Panel, source: Any, horizon: int | None, options: FileOpt
         raise InputError(
             "This run uses nothing that is known ahead. Drop --future-data, or train with --future."
         )
-    table = as_table(source, options, schema.reading.sheet)
     wanted = schema.replace(covariates=schema.having("future"), targets=())
-    given = with_whole_ids(rows_as(table, wanted, options, need_target=False), panel)
+    given = read_plan(source, panel, options).rows
+    given = replace(given, values={column.name: given.values[column.name] for column in wanted.covariates})
+    table = given.table
     open_ended, horizon = horizon is None, horizon or STEPS_A_ROW * len(np.unique(given.times))
-    if grid.zone is None and not given.counted:
-        given.times = to_wall(given.times, given.zone)
     rows = _of_panel(given, panel) if given.has_ids else _for_every_series(in_order(given), panel, horizon)
     if rows.counted:
         rows.times = panel.times(rows.series, panel.lengths[rows.series] + rows.times).view(np.int64)
@@ -68,7 +103,7 @@ def with_future(panel: Panel, source: Any, horizon: int | None, options: FileOpt
             values = np.array([codes.setdefault(label, len(codes)) for label in rows.labels[name]])[values]
             labels[name] = np.array(list(codes), object)
         panel.covariates[name][places] = values
-    return replace(panel, labels=labels, notes=(*panel.notes, *table.notes))
+    return replace(panel, labels=labels)
 
 
 def require_future(panel: Panel, horizon: int) -> None:
@@ -78,16 +113,9 @@ def require_future(panel: Panel, horizon: int) -> None:
     rows, given = _rows_at(panel, series, steps)
     advice = "Give them with --future-data FILE; --template -o FILE writes the table to fill in."
     if not given.all():
-        lacking = np.flatnonzero(~given)
-        times = map(panel.schema.grid.show, panel.times(series[lacking[:8]], steps[lacking[:8]]))
-        pairs = [
-            f"{as_label(name)} at {time}"
-            for name, time in zip(panel.ids[series[lacking[:8]]], times, strict=True)
-        ]
-        more = f" and {len(lacking) - 8:,} more" if len(lacking) > 8 else ""
         raise InputError(
-            f"The forecast needs {listed(names)} for the {horizon} steps ahead, and {len(lacking):,} of "
-            f"{len(given):,} rows are missing: {', '.join(pairs)}{more}. {advice}"
+            f"The forecast needs {listed(names)} for the {horizon} steps ahead, and {(~given).sum():,} of "
+            f"{len(given):,} rows are missing: {_named(panel, series[~given], steps[~given])}. {advice}"
         )
     # An empty category may well mean "no event", so only numbers count as left unfilled.
     for name in (name for name in names if name not in panel.labels):
@@ -103,15 +131,54 @@ def require_future(panel: Panel, horizon: int) -> None:
             )
 
 
+def blank_cells(panel: Panel, horizon: int) -> list[str]:
+    """A note for each numeric covariate that is empty at some steps ahead, though not in the history."""
+    series, steps = _ahead(panel, horizon)
+    notes = []
+    for column in (column for column in panel.schema.having("future") if not column.categorical):
+        values = panel.covariates[column.name]
+        had = ~np.isnan(np.fmax.reduceat(values, panel.offsets[:-1]))
+        if len(blank := np.flatnonzero(np.isnan(values[panel.offsets[series] + steps]) & had[series])):
+            notes.append(
+                f"{column.name} is empty in {len(blank):,} row(s) ahead, which are forecast without it: "
+                f"{_named(panel, series[blank], steps[blank])}."
+            )
+    return notes
+
+
+def _named(panel: Panel, series: np.ndarray, steps: np.ndarray, most: int = 8) -> str:
+    """Some rows for a message, such as `a at 2024-03-01`."""
+    times = map(panel.schema.grid.show, panel.times(series[:most], steps[:most]))
+    pairs = [
+        f"{as_label(name)} at {time}" for name, time in zip(panel.ids[series[:most]], times, strict=True)
+    ]
+    return ", ".join(pairs) + (f" and {len(series) - most:,} more" if len(series) > most else "")
+
+
 def template(panel: Panel, horizon: int) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """The future table as `series, steps, columns` for `to_table`, with what is known filled in."""
+    """The future table as `series, steps, columns` for `to_table`, with what is known filled in.
+
+    A column that has always been above zero, as a price is, holds each series' last known value. A promotion
+    is left empty, since last week's says nothing of next week's.
+    """
     series, steps = _ahead(panel, horizon)
     rows, given = _rows_at(panel, series, steps)
     columns = {}
     for name in (covariate.name for covariate in panel.schema.having("future")):
-        values = spread(panel.covariates[name][rows[given]], np.flatnonzero(given), len(rows))
+        known = panel.covariates[name]
+        values = spread(known[rows[given]], np.flatnonzero(given), len(rows))
+        if name not in panel.labels and not (known <= 0).any():
+            values = np.where(given & ~np.isnan(values), values, last_known(panel, name)[series])
         columns[name] = panel.decode(name, values)
     return series, steps, columns
+
+
+def last_known(panel: Panel, name: str) -> np.ndarray:
+    """Each series' latest value of a numeric covariate within its history, or NaN."""
+    values = np.append(panel.covariates[name], np.nan)
+    known = np.concatenate([[-1], np.flatnonzero(~np.isnan(values))])
+    latest = known[known.searchsorted(panel.offsets[:-1] + panel.lengths) - 1]
+    return values[np.where(latest >= panel.offsets[:-1], latest, -1)]
 
 
 def at_origin(panel: Panel, origin: object) -> Panel:
@@ -218,10 +285,14 @@ def _for_every_series(rows: Rows, panel: Panel, horizon: int) -> Rows:
     return replace(shared, series=np.repeat(series, counts), ids=panel.ids)
 
 
+def _places(ids: np.ndarray, among: Iterable[object]) -> np.ndarray:
+    places = {as_label(name): place for place, name in enumerate(among)}
+    return np.array([places.get(as_label(name), -1) for name in ids], np.int64)
+
+
 def _of_panel(rows: Rows, panel: Panel) -> Rows:
     """The rows with the panel's numbering of series."""
-    places = {as_label(name): place for place, name in enumerate(panel.ids)}
-    series = np.array([places.get(as_label(name), -1) for name in rows.ids])[rows.series]
+    series = _places(rows.ids, panel.ids)[rows.series]
     if series.max() < 0:
         raise InputError(
             f"{rows.table.name} is about the series {listed(rows.ids)}, but the history is about "

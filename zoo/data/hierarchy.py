@@ -8,6 +8,7 @@ import numpy as np
 
 from zoo.data.future import extended
 from zoo.data.ingest.cells.names import plain
+from zoo.data.ingest.rows import joined_ids
 from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
 from zoo.data.summation import Summation
@@ -149,7 +150,7 @@ def with_totals(panel: Panel, levels: tuple[Level, ...]) -> Panel:
     totals = [key for keys in by_level for key in keys]
     names = [level_name(level) for level, keys in zip(levels, by_level, strict=True) for _ in keys]
     keys = dict(zip(parts, np.array(totals, object).T, strict=True)) | {LEVEL: np.array(names, object)}
-    ids = np.array(["/".join(re.sub(r"([\\/])", r"\\\1", part) for part in key) for key in totals], object)
+    ids = np.array(joined_ids(keys[name] for name in parts), object)
     summed = replace(_summed(panel, _summation(parts, levels, totals)), ids=ids, keys=keys)
     own_level = np.full(len(panel), level_name(panel.schema.id), object)
     return replace(panel, keys=parts | {LEVEL: own_level}).followed_by(summed)

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from zoo.data.future import blank_future, lengths_at
-from zoo.data.ingest.sources import as_table
 from zoo.data.panel import Panel
 from zoo.data.unseen import last_positions
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.forecast_plan import continues, steps_ahead, with_recent_history
+from zoo.runtime.forecast_plan import continues, open_plan, steps_ahead, with_recent_history
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import Forecast, Predictor
 
@@ -29,7 +28,9 @@ def forecast_jobs(
     kept = sizes - np.maximum(0, panel.lengths - signature.context) * (windowed and options.origin is None)
     horizon = steps_ahead(signature, panel, options)
     count = max(-(-int(kept.sum() + horizon * len(panel)) // STEPS), MIN_SPREAD if model else 1)
-    if count == 1:
+    future = open_plan(future, panel, options)
+    # Totals and new products rest on all the other series.
+    if count == 1 or signature.totals or (future is not None and len(future.new)):
         yield partial(predictor.forecast, panel, options, future)
         return
     # Whatever depends on all the series is settled here.
@@ -40,8 +41,6 @@ def forecast_jobs(
         panel = with_recent_history(panel, signature.context)
     elif not signature.episodes and (unfilled := (panel.lengths < sizes)[series]).any():
         series = series[unfilled]
-    if future is not None:
-        future = as_table(future, options, signature.table.reading.sheet)
     forecast = partial(_elsewhere, model) if model else predictor.forecast
     # Each shard carries the series that ends last, so that it judges the others as the whole table would.
     latest = series[last_positions(panel)[series].argmax()]

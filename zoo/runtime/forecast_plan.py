@@ -1,14 +1,27 @@
 """Which steps a forecast covers, and the windows that produce them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from zoo.data.future import at_origin, between, require_future, steps_until, with_future
+from zoo.data.future import (
+    Plan,
+    at_origin,
+    between,
+    blank_cells,
+    read_plan,
+    require_future,
+    steps_until,
+    with_future,
+)
+from zoo.data.hierarchy import at_one_time, bottom_count, summation_of, with_totals
+from zoo.data.ingest.remote import fetch, is_database
 from zoo.data.panel import Panel
 from zoo.data.windows import Windows
 from zoo.messages import InputError, listed
+from zoo.runtime.new_products import NewProducts, with_new_products
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.signature import Signature
 
@@ -20,19 +33,46 @@ class ForecastPlan:
     panel: Panel
     windows: Windows
     wanted: np.ndarray  # [windows, steps] bool
+    new: NewProducts | None = None
+
+    @property
+    def is_new(self) -> np.ndarray:
+        """For each window, whether it is a new product's. These are the last before any totals'."""
+        bottom = np.count_nonzero(self.windows.series < bottom_count(self.panel))
+        places = np.arange(len(self.windows))
+        return (places >= bottom - len(self.new or ())) & (places < bottom)
 
 
 def plan_forecast(signature: Signature, panel: Panel, options: ForecastOptions, future: Any) -> ForecastPlan:
-    horizon = steps_ahead(signature, panel, options)
+    """What to forecast from a panel, given the table of what is known ahead, if there is one."""
+    horizon, plan = steps_ahead(signature, panel, options), open_plan(future, panel, options)
+    if plan is not None:
+        panel = panel.noting(*plan.rows.table.notes)
     if options.origin is not None:
         panel = at_origin(panel, options.origin)
     if continues(signature):
         panel = with_recent_history(panel, signature.context)
-        found = _continuing(signature, panel, horizon, options, future)
+        found = _continuing(signature, panel, horizon, options, plan)
     else:
-        panel = panel if future is None else with_future(panel, future, None, options)
+        if plan is not None:
+            unknown = listed(plan.rows.ids[plan.new])
+            panel = with_future(panel, plan, None)
+            panel = (
+                panel.noting(f"Left out, since the data has no such series: {unknown}.") if unknown else panel
+            )
         found = _simulating(signature, panel, options)
     return found if options.start is None and options.end is None else _within(found, options)
+
+
+def open_plan(
+    future: Any, panel: Panel, options: ForecastOptions, established: Iterable[object] = ()
+) -> Plan | None:
+    """`--future-data` as read for this panel, from wherever it is."""
+    if future is None or isinstance(future, Plan):
+        return future
+    if is_database(future) and not options.future_query:
+        raise InputError("--future-data is a database, so say what to read from it with --future-query.")
+    return read_plan(fetch(future, options.future_query), panel, options, established)
 
 
 def continues(signature: Signature) -> bool:
@@ -71,23 +111,58 @@ def with_recent_history(panel: Panel, context: int) -> Panel:
 
 
 def _continuing(
-    signature: Signature, panel: Panel, horizon: int, options: ForecastOptions, future: Any
+    signature: Signature, panel: Panel, horizon: int, options: ForecastOptions, plan: Plan | None
 ) -> ForecastPlan:
     _check_horizon(signature, horizon)
-    if future is not None:
-        # The graph reads whole horizons, however few of their steps are wanted.
-        panel = with_future(panel, future, -(-horizon // signature.horizon) * signature.horizon, options)
+    # The graph reads whole horizons, however few of their steps are wanted.
+    reach, stopped, new = -(-horizon // signature.horizon) * signature.horizon, None, None
+    if signature.totals:
+        panel, stopped = _still_selling(signature, panel)
+    if plan is not None and len(plan.new):
+        panel, new = with_new_products(signature, panel, plan, reach)
+    if plan is not None and (signature.table.having("future") or not len(plan.new)):
+        panel = with_future(panel, plan, reach)
     if signature.table.having("future"):
         panel = _without_discontinued(panel)
         require_future(panel, horizon)
+        panel = panel.noting(*blank_cells(panel, horizon))
     if options.end is not None and (short := steps_until(panel, options.end) > horizon).any():
         reason = _against_feeding_back(signature)
         advice = f"The run goes no further, because {reason}" if reason else "A longer --horizon goes further"
         note = f"The {horizon:,} steps forecast for {listed(panel.ids[short])} stop before --end. {advice}."
         panel = replace(panel, notes=(*panel.notes, note))
-    return ForecastPlan(
-        panel, Windows(np.arange(len(panel)), panel.lengths), np.ones((len(panel), horizon), bool)
-    )
+    series = np.arange(len(panel))
+    wanted = np.ones((len(panel), horizon), bool)
+    if new:
+        wanted[-len(new) :] = np.arange(horizon) >= new.launches[:, None]
+    if signature.totals:
+        levels = signature.totals.levels
+        panel = with_totals(panel.followed_by(stopped) if stopped else panel, levels)
+        bottom = np.pad(wanted, [(0, len(stopped or ())), (0, 0)])
+        totals = summation_of(panel, levels).sums(bottom.astype(float)) > 0
+        live = np.flatnonzero(totals.any(axis=1))
+        series, wanted = np.concatenate([series, len(bottom) + live]), np.concatenate([wanted, totals[live]])
+    return ForecastPlan(panel, Windows(series, panel.lengths[series]), wanted, new)
+
+
+def _still_selling(signature: Signature, panel: Panel) -> tuple[Panel, Panel | None]:
+    """The series that go on, cut to what the graph reads; and any that stopped, which totals remember."""
+    assert signature.totals
+    panel = at_one_time(panel)
+    behind = (panel.ends.max() - panel.ends) // panel.schema.grid.stride
+    recent = np.flatnonzero(behind < signature.context)
+    if (live := np.count_nonzero(behind == 0)) < signature.totals.series:
+        panel = panel.noting(
+            f"The totals sum {live:,} series, where training had {signature.totals.series:,}. The others "
+            "count as zero."
+        )
+    if behind.any():
+        panel = panel.noting(f"Stopped, and counted as zero in the totals: {listed(panel.ids[behind > 0])}.")
+    panel = panel.slice(recent, (panel.lengths + behind - signature.context)[recent], panel.sizes[recent])
+    going, stopped = (np.flatnonzero(chosen) for chosen in (behind[recent] == 0, behind[recent] > 0))
+    if not len(stopped):
+        return panel, None
+    return panel.take(going), panel.slice(stopped, 0 * stopped, panel.lengths[stopped])
 
 
 def _without_discontinued(panel: Panel) -> Panel:

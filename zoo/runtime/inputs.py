@@ -1,5 +1,7 @@
 """From a panel's windows to the inputs of a graph: the same in training, backtests and forecasts."""
 
+import sys
+
 import numpy as np
 
 from zoo.data.panel import Panel
@@ -39,6 +41,9 @@ class InputBuilder:
         if tensor.name == "value":
             value = windows.gather(panel, panel.target, 0, 1)[:, 0]
             return value if len(tensor.shape) == 2 else value[:, 0]
+        if tensor.column is None and tensor.dtype == "string":
+            # The ids of an exported hierarchy. A table's totals are series of their own, which need none.
+            return np.full(len(windows), "", object)
         if tensor.column is None:
             return panel.wall_seconds(windows.series[:, None], windows.steps(context, horizon))
         values = panel.covariates[tensor.column]
@@ -51,6 +56,8 @@ class InputBuilder:
 
 def batch_size(signature: Signature) -> int:
     """How many windows to give the graph at once."""
+    if signature.totals and signature.totals.whole:
+        return sys.maxsize
     # Classifiers do far more for each step than forecasters, which work on patches.
     cells = CELLS_A_CALL // 8 if signature.label else CELLS_A_CALL
     return max(1, cells // (signature.context + signature.horizon))

@@ -1,28 +1,35 @@
 """Tables in, forecast tables out, around a graph that only knows tensors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from zoo.data.hierarchy import has_totals
+from zoo.data.ingest.table import as_label
 from zoo.data.options import FileOptions
 from zoo.data.output import target_column, to_table
 from zoo.data.panel import Panel
 from zoo.data.reading import read_as
 from zoo.data.windows import Windows
 from zoo.messages import InputError, listed, log
-from zoo.runtime.forecast_plan import plan_forecast
+from zoo.runtime import finishing
+from zoo.runtime.components import PREFIX, with_components
+from zoo.runtime.forecast_plan import ForecastPlan, plan_forecast
 from zoo.runtime.inputs import codes, joined, run_windows
 from zoo.runtime.options import ForecastOptions
+from zoo.runtime.reconciliation import reconcile_windows
 from zoo.runtime.signature import Arrays, Engine, Signature
+from zoo.runtime.totals import UNRECONCILED
 
 DEFAULTS = ForecastOptions()
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """The rows of a forecast, with the panel that they follow."""
+    """The rows of a forecast as arrays, with the panel that they follow."""
 
     panel: Panel
     series: np.ndarray
@@ -31,11 +38,24 @@ class Forecast:
     cumulative: bool = False
 
     def table(self, like: object = None) -> Any:
+        """The rows as a pandas table if `like` is one, or else as a polars table."""
         return to_table(self.panel, self.series, self.steps, self.columns, like)
 
     def where(self, chosen: np.ndarray) -> "Forecast":
         columns = {name: values[chosen] for name, values in self.columns.items()}
         return replace(self, series=self.series[chosen], steps=self.steps[chosen], columns=columns)
+
+    def against(self, other: "Forecast") -> "Forecast":
+        """With the `other` forecast of each row as `against`, and the difference from it as `effect`."""
+        theirs = dict(zip(other._row_keys(), other.columns["forecast"], strict=True))
+        against = np.array([theirs.get(key, np.nan) for key in self._row_keys()])
+        added = {"against": against, "effect": self.columns["forecast"] - against}
+        return replace(self, columns=self.columns | added)
+
+    def _row_keys(self) -> Iterator[tuple[Any, ...]]:
+        ids = np.array([as_label(name) for name in self.panel.ids], object)[self.series]
+        times = self.panel.times(self.series, self.steps).view(np.int64)
+        return zip(ids, times.tolist(), self.columns.get("target", ids), strict=True)
 
     def describe(self) -> str:
         times, grid = self.panel.times(self.series, self.steps), self.panel.schema.grid
@@ -54,6 +74,8 @@ def quantile_columns(levels: tuple[float, ...], point: str) -> dict[str, int]:
 
 
 class Predictor:
+    """Reads tables as a run's own was read, and forecasts them with its graph."""
+
     def __init__(self, signature: Signature, engine: Engine) -> None:
         self.signature, self.engine = signature, engine
 
@@ -76,32 +98,49 @@ class Predictor:
         horizon = wanted.shape[1]
         self._note_new_categories(panel)
         self._check_holidays(panel, windows, horizon)
-        outputs = self.predict(panel, windows, horizon)
+        outputs = self.predict(panel, windows, horizon, options.components)
+        levels = self.signature.levels if options.quantiles is None else options.quantiles
+        outputs = finishing.finished(self.signature, covered, outputs, levels)
         self._blank_unseen(panel, windows, outputs)
-        rows = self._rows(panel, windows, outputs)
+        rows = self._rows(covered, outputs, levels)
         return rows if wanted.all() else rows.where(wanted.repeat(panel.target.shape[1]))
 
-    def predict(self, panel: Panel, windows: Windows, horizon: int | None = None) -> Arrays:
-        """The graph's outputs for each window, over `horizon` steps."""
-        self.signature.require("forecast")
-        trained = self.signature.horizon
+    def predict(
+        self, panel: Panel, windows: Windows, horizon: int | None = None, components: bool = False
+    ) -> Arrays:
+        """The graph's outputs for each window, over `horizon` steps; reconciled, if the panel has totals."""
+        signature = self.signature
+        signature.require("forecast")
+        trained = signature.horizon
         horizon = horizon or trained
         rounds = -(-horizon // trained)
-        engine = self.engine if rounds == 1 else partial(self._recurse, rounds=rounds)
-        outputs = run_windows(self.signature, engine, panel, windows, rounds * trained)
+        engine: Engine = self._call if rounds == 1 else partial(self._recurse, rounds=rounds)
+        engine = with_components(signature, engine) if components else engine
+        outputs = run_windows(signature, engine, panel, windows, rounds * trained)
         outputs = {name: values[:, :horizon] for name, values in outputs.items()}
+        if signature.totals and has_totals(panel):
+            outputs = reconcile_windows(signature, panel, windows, outputs)
         if horizon > trained:
             outputs["calibrated"] = np.broadcast_to(np.arange(horizon) < trained, (len(windows), horizon))
         return outputs
+
+    def _call(self, inputs: Arrays) -> Arrays:
+        """Each row's own forecast, also from an exported hierarchy's graph."""
+        outputs = self.engine(inputs)
+        if UNRECONCILED + "forecast" not in outputs:
+            return outputs
+        own = (name for name in outputs if name.startswith(UNRECONCILED))
+        return {name.removeprefix(UNRECONCILED): outputs[name] for name in own}
 
     def _recurse(self, inputs: Arrays, rounds: int) -> Arrays:
         context, horizon = self.signature.context, self.signature.horizon
         ahead = [tensor.name for tensor in self.signature.inputs if "n+horizon" in tensor.shape]
         parts: list[Arrays] = []
+        history = inputs["history"]
         for done in range(rounds):
             known = {name: inputs[name][:, done * horizon : (done + 1) * horizon + context] for name in ahead}
-            part = self.engine(inputs | known)
-            inputs["history"] = np.concatenate([inputs["history"], part["forecast"]], axis=1)[:, -context:]
+            part = self._call(inputs | known | {"history": history})
+            history = np.concatenate([history, part["forecast"]], axis=1)[:, -context:]
             if "quantiles" in part and done:
                 part["quantiles"] = self._widened(part["forecast"], parts[0], done + 1)
             parts.append(part)
@@ -125,11 +164,11 @@ class Predictor:
             log.warning(
                 f"A target of {names} has no reading in the last {context} steps, so its forecast is empty."
             )
-            for values in (outputs[tensor.name] for tensor in self.signature.outputs):
+            for values in (values for values in outputs.values() if values.dtype.kind == "f"):
                 (values.swapaxes(1, 2) if unseen.shape[1] > 1 else values[:, None])[unseen] = np.nan
 
-    def _rows(self, panel: Panel, windows: Windows, outputs: Arrays) -> Forecast:
-        targets, levels = self.signature.table.targets, self.signature.levels
+    def _rows(self, covered: ForecastPlan, outputs: Arrays, levels: tuple[float, ...]) -> Forecast:
+        panel, windows, targets = covered.panel, covered.windows, self.signature.table.targets
         ahead = np.arange(outputs["forecast"].shape[1]).repeat(len(targets))
         series, steps = windows.series.repeat(len(ahead)), (windows.origins[:, None] + ahead).ravel()
         columns = target_column(targets, len(series))
@@ -138,6 +177,9 @@ class Predictor:
             columns[name] = outputs["quantiles"][..., index].ravel()
         if levels and "calibrated" in outputs:
             columns["calibrated"] = outputs["calibrated"].repeat(len(targets))
+        if covered.new:
+            columns["new"] = covered.is_new.repeat(len(ahead))
+        columns |= {name: values.ravel() for name, values in outputs.items() if name.startswith(PREFIX)}
         return Forecast(panel, series, steps, columns, self.signature.cumulative)
 
     def _note_new_categories(self, panel: Panel) -> None:

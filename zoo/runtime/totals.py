@@ -3,6 +3,9 @@
 from zoo.data.hierarchy import Level
 from zoo.declared import FrozenModel
 
+UNRECONCILED = "unreconciled_"
+"""Begins the names of an exported hierarchy's outputs that hold each row's forecast as it would be alone."""
+
 
 class Totals(FrozenModel):
     levels: tuple[Level, ...]

@@ -1,0 +1,133 @@
+"""The parts of a forecast, for any model, found by forecasting again with some inputs made ordinary.
+
+- A covariate's part is the change from its usual value, which is its median in the context. That change is
+  taken with the other covariates at their planned values and at their usual ones, and the two are averaged.
+- The holidays' part is the change from the same days a week or two earlier and later.
+- What is left is split into trend and season by a centred moving average, as in classical decomposition.
+- `other` is the remainder: mostly what the effects do only in combination.
+"""
+
+import warnings
+
+import numpy as np
+
+from zoo.metrics import known_mean
+from zoo.runtime.signature import Arrays, Engine, Signature, Tensor
+
+PREFIX = "part."
+FIXED = ("trend", "season", "holidays", "other")
+LONGEST_SEASON = 200  # steps; a longer cycle, such as a year of days, counts as trend
+SHIFTS = (-2, -1, 1, 2)
+WEEK = 7 * 86_400
+
+
+def part_name(column: str) -> str:
+    return PREFIX + column + "_" * (column.rstrip("_") in FIXED)
+
+
+def with_components(signature: Signature, engine: Engine) -> Engine:
+    """An engine whose outputs also hold the parts, which add up to `forecast`."""
+
+    def run(inputs: Arrays) -> Arrays:
+        outputs = engine(inputs)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "All-NaN slice")  # whose median is NaN, as it should be
+            return outputs | _parts(signature, engine, inputs, outputs["forecast"])
+
+    return run
+
+
+def _parts(signature: Signature, engine: Engine, inputs: Arrays, forecast: np.ndarray) -> Arrays:
+    def point(changed: Arrays) -> np.ndarray:
+        return engine(inputs | changed)["forecast"]
+
+    covariates = [tensor for tensor in signature.inputs if tensor.column]
+    usual = {tensor.name: _usual(tensor, inputs[tensor.name], signature.context) for tensor in covariates}
+    base, effects = point(usual) if usual else forecast, {}
+    for tensor in covariates:
+        effect = forecast - base
+        if len(usual) > 1:
+            alone = point(usual | {tensor.name: inputs[tensor.name]}) - base
+            effect = (alone + forecast - point({tensor.name: usual[tensor.name]})) / 2
+        effects[part_name(str(tensor.column))] = effect
+    ordinary = base
+    if signature.holidays_until:
+        others = [point(usual | {"time": _shifted(signature, inputs["time"], by)}) for by in SHIFTS]
+        ordinary = np.median([base, *others], axis=0)
+    steps = np.diff(ordinary, axis=1, prepend=0) if signature.cumulative else ordinary
+    trend, season = _decomposed(signature, inputs.get("history", steps[:, :0]), steps)
+    if signature.cumulative:
+        trend, season = trend.cumsum(axis=1), season.cumsum(axis=1)
+    parts = {
+        PREFIX + "trend": trend,
+        PREFIX + "season": season,
+        PREFIX + "holidays": base - ordinary,
+    } | effects
+    return parts | {PREFIX + "other": forecast - sum(parts.values())}
+
+
+def _usual(tensor: Tensor, values: np.ndarray, context: int) -> np.ndarray:
+    """A known-ahead covariate at its usual value ahead, a past one at it throughout, a static one unknown."""
+    if values.ndim == 1:
+        return np.full_like(values, "" if tensor.dtype == "string" else np.nan)
+    if tensor.dtype == "string":
+        counted = (np.unique(row.astype(str), return_counts=True) for row in values[:, :context])
+        usual = np.array([labels[counts.argmax()].item() for labels, counts in counted], object)
+    else:
+        usual = np.nanmedian(values[:, :context], axis=1)
+    changed = values.copy()
+    changed[:, 0 if tensor.shape[1] == "n" else context :] = usual[:, None]
+    return changed
+
+
+def _shifted(signature: Signature, time: np.ndarray, by: int) -> np.ndarray:
+    """The steps ahead moved by whole weeks, or in monthly data by whole years."""
+    ahead = time[:, signature.context :]
+    moved = ahead + by * WEEK
+    if signature.table.grid.unit == "month":
+        months = ahead.astype("datetime64[s]").astype("datetime64[M]")
+        moved = ahead + ((months + 12 * by).astype("datetime64[s]") - months).astype(np.int64)
+    return np.concatenate([time[:, : signature.context], moved], axis=1)
+
+
+def _decomposed(
+    signature: Signature, history: np.ndarray, forecast: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Trend and season, by the longest season that each series has nearly the whole of."""
+    trend, season = forecast, np.zeros_like(forecast)
+    horizon, seasons = forecast.shape[1], signature.seasons or signature.table.grid.seasons
+    for period in sorted(size for size in seasons if 1 < size <= max(LONGEST_SEASON, seasons[0])):
+        lacking = [(0, 0), (max(0, period - history.shape[1]), 0), *[(0, 0)] * (history.ndim - 2)]
+        path = np.concatenate(
+            [np.pad(history[:, -period:], lacking, constant_values=np.nan), forecast], axis=1
+        )
+        usable = np.isfinite(path[:, -period:]).mean(axis=1, keepdims=True) >= 0.8
+        smooth = _moving_average(path, period)
+        phases = np.arange(horizon) % period
+        cycle = np.stack([known_mean((forecast - smooth)[:, phases == at], 1) for at in np.unique(phases)], 1)
+        trend, season = np.where(usable, smooth, trend), np.where(usable, cycle[:, phases], season)
+    return trend, season
+
+
+def _moving_average(path: np.ndarray, period: int) -> np.ndarray:
+    """Over one period, centred on each step of the forecast. `path` is a period of history and the forecast.
+
+    Both ends are continued by their nearest period and the usual growth. The history, which holds noise and
+    promotions, is used only where the forecast is shorter than a period.
+    """
+    horizon = path.shape[1] - period
+    changes = path[:, period:] - path[:, :-period]
+    growth = np.nan_to_num(
+        np.nanmedian(changes[:, period:] if horizon > period else changes, 1, keepdims=True)
+    )
+    own = path[:, -max(horizon, period) :]
+    whole = np.concatenate([own[:, :period] - growth, own, own[:, -period:] + growth], axis=1)
+    weights = np.ones(period + 1 - period % 2)
+    weights[[0, -1]] -= 0.5 * (1 - period % 2)
+    first = whole.shape[1] - period - horizon - period // 2
+    windows = np.lib.stride_tricks.sliding_window_view
+    sums, counts = (
+        windows(values, len(weights), axis=1)[:, first : first + horizon] @ weights
+        for values in (np.nan_to_num(whole), np.isfinite(whole) * 1.0)
+    )
+    return sums / np.maximum(counts, 0.5)

@@ -1,0 +1,88 @@
+"""What a forecast table adds to the graph's outputs: other levels, new products' doubt, and totals' parts."""
+
+import numpy as np
+
+from zoo.data.hierarchy import bottom_count, summation_of
+from zoo.runtime.components import PREFIX
+from zoo.runtime.forecast_plan import ForecastPlan
+from zoo.runtime.service_levels import at_levels
+from zoo.runtime.signature import Arrays, Signature
+
+
+def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: tuple[float, ...]) -> Arrays:
+    """The outputs for a plan's windows, with quantiles at `levels`."""
+    if levels == signature.levels and not plan.new and not signature.totals:
+        return outputs
+    outputs = dict(outputs)
+    low, high = _bounds(signature, outputs)
+    if levels and levels != signature.levels:
+        outputs["quantiles"] = _at_levels(signature, plan, outputs, levels)
+    if plan.new:
+        outputs |= _with_new_products(signature, plan, outputs, levels)
+    if levels:
+        outputs["quantiles"] = np.clip(outputs["quantiles"], low, high)
+    if signature.totals and (parts := [name for name in outputs if name.startswith(PREFIX)]):
+        # A total's parts are those of its series, so that they add up across levels too.
+        outputs[PREFIX + "other"] = (
+            outputs[PREFIX + "other"] + outputs["forecast"] - sum(map(outputs.get, parts))
+        )  # type: ignore[arg-type]
+        outputs |= {name: _summed(signature, plan, _only_wanted(plan, outputs[name])) for name in parts}
+    return outputs
+
+
+def _bounds(signature: Signature, outputs: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """What no quantile may pass: the run's bounds, wherever the graph itself kept within them."""
+    own = outputs.get("quantiles", outputs["forecast"][..., None])
+    floor = np.where(signature.nonnegative, 0, -np.inf)[:, None]
+    return np.where(own.min(axis=(1, -1), keepdims=True) >= floor, floor, -np.inf), np.array(np.inf)
+
+
+def _at_levels(
+    signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: tuple[float, ...]
+) -> np.ndarray:
+    point, own = outputs["forecast"], outputs.get("quantiles", np.empty(0))
+    quantiles = at_levels(point, own, signature.levels, signature.error_shape, levels)
+    if signature.totals:
+        rows, shape = plan.windows.series >= bottom_count(plan.panel), signature.totals.error_shape
+        quantiles[rows] = at_levels(point[rows], own[rows], signature.levels, shape, levels)
+    return (
+        np.maximum.accumulate(quantiles, axis=1)
+        if signature.cumulative and all(signature.nonnegative)
+        else quantiles
+    )
+
+
+def _with_new_products(
+    signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: tuple[float, ...]
+) -> Arrays:
+    """Add the analogy's error to the model's, and take a product out of its totals until it is launched."""
+    assert plan.new
+    point = outputs["forecast"]
+    launched = _summed(signature, plan, _only_wanted(plan, point))
+    if not levels:
+        return {"forecast": launched}
+    added = np.zeros_like(outputs["quantiles"])
+    added[plan.is_new] = plan.new.gaps(point[plan.is_new], levels)
+    # New products tend to miss together, so their gaps add up in a total.
+    added = _summed(signature, plan, _only_wanted(plan, added))
+    gaps = outputs["quantiles"] - point[..., None]
+    squares = gaps * np.abs(gaps) + added * np.abs(added)
+    return {
+        "forecast": launched,
+        "quantiles": launched[..., None] + np.sign(squares) * np.sqrt(np.abs(squares)),
+    }
+
+
+def _only_wanted(plan: ForecastPlan, values: np.ndarray) -> np.ndarray:
+    return (values.T * plan.wanted.T).T
+
+
+def _summed(signature: Signature, plan: ForecastPlan, values: np.ndarray) -> np.ndarray:
+    """A row for each window, with each total's replaced by the sum of its series'."""
+    if not signature.totals:
+        return values
+    bottom, series = bottom_count(plan.panel), plan.windows.series
+    whole = np.zeros((len(plan.panel), *values.shape[1:]))
+    whole[series] = values
+    whole[bottom:] = summation_of(plan.panel, signature.totals.levels).sums(whole[:bottom])
+    return whole[series]
