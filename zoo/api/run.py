@@ -1,17 +1,19 @@
 """`Run` and `load`: a trained model, and all that is done with one."""
 
 import inspect
+import tempfile
 from collections.abc import Generator, Mapping
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from zoo.atomic import refuse_to_replace
 from zoo.data import store
-from zoo.data.future import template
+from zoo.data.future import Plan, template
+from zoo.data.hierarchy import at_one_time
 from zoo.data.history import with_stored_history
 from zoo.data.options import FileOptions
-from zoo.data.output import to_table
 from zoo.data.panel import Panel
 from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.messages import InputError, listed, log
@@ -19,22 +21,51 @@ from zoo.plugin.registry import registry, resolve
 from zoo.runtime import folder, weights
 from zoo.runtime.bulk import forecast_jobs
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.forecast_plan import continues, steps_ahead
+from zoo.runtime.forecast_plan import continues, open_plan, steps_ahead
 from zoo.runtime.manifest import RunManifest
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import DEFAULTS, Forecast, Predictor
 from zoo.runtime.signature import Signature
 from zoo.tasks import task_named
 from zoo.tasks.classify.predict import ClassificationResult, classify
+from zoo.tasks.forecast.totals_export import WholeHierarchy
 from zoo.training import planning
+
+GRAPH_FORMATS = ("onnx", "savedmodel")
+"""The exports that are a graph alone, which must therefore sum and reconcile any totals itself."""
 
 
 class Run:
-    """A trained model. Get one from `zoo.train` or `zoo.load`."""
+    """A trained model. Get one from `zoo.train` or `zoo.load`.
+
+    It can be pickled and copied, and in a notebook it shows its report.
+
+    Example:
+        >>> run = zoo.train("sales.csv", horizon=12)
+        >>> run.forecast(quantiles=0.95)
+        >>> run.export("onnx", "sales.onnx")
+    """
 
     def __init__(self, manifest: RunManifest, files: Mapping[str, bytes], path: Path | None = None) -> None:
         self.manifest, self.files, self.path = manifest, files, path
-        self._like: object = None  # the kind of table it was trained on
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy holds the files themselves, and opens its own graph, so it needs no folder."""
+        files = {name: self.files[name] for name in self.files if name != folder.REPORT}
+        report = {folder.REPORT: page} if (page := self._report()) else {}
+        return Run, (self.manifest, files | report, self.path)
+
+    def _repr_html_(self) -> str | None:
+        from zoo.report.page import as_iframe
+
+        page = self._report()
+        return as_iframe(page) if page else None
+
+    def _report(self) -> bytes | None:
+        try:
+            return self.files.get(folder.REPORT)
+        except InputError:  # It was deleted or edited, and nothing else rests on it.
+            return None
 
     def __repr__(self) -> str:
         task = (
@@ -89,17 +120,33 @@ class Run:
             log.info(note)
         return joined
 
-    def forecast(self, data: Any = None, future_data: Any = None, **options: Any) -> Any:
-        """Forecast past the end of `data`, by default the training data. The same kind of table comes back.
+    def forecast(self, data: Any = None, future_data: Any = None, against: Any = None, **options: Any) -> Any:
+        """Forecast past the end of each series.
 
-        `future_data` holds covariates that are known ahead. For the options, see `zoo forecast --help`.
+        Args:
+            data: The history, as a path or a table. By default, the end of the training data.
+            future_data: The plan: covariates that are known ahead, and any new products.
+            against: Another plan. Its forecast is added as `against`, and the difference as `effect`.
+            **options: Those of `zoo forecast`, such as `horizon`, `quantiles` and `components`.
+
+        Returns:
+            A row for each series and step: in pandas if the data or the training data was, else in polars.
+
+        Example:
+            >>> run.forecast(future_data=prices, quantiles=[0.05, 0.95], components=True)
         """
-        like = next((table for table in (data, future_data) if table is not None), self._like)
-        return self.forecast_rows(data, future_data, **options).table(like)
+        return self.forecast_rows(data, future_data, against, **options).table(self._like(data, future_data))
 
-    def forecast_rows(self, data: Any = None, future_data: Any = None, **options: Any) -> Forecast:
-        """The forecast as arrays, with the history that it follows."""
-        return self.predictor.forecast(*self._request(data, future_data, options))
+    def forecast_rows(
+        self, data: Any = None, future_data: Any = None, against: Any = None, **options: Any
+    ) -> Forecast:
+        """The same as `forecast`, as arrays, with the history that they follow."""
+        panel, chosen, plan = self._request(data, future_data, options)
+        rows = self.predictor.forecast(panel, chosen, plan)
+        if against is None:
+            return rows
+        other = self._plan(against, panel, chosen)
+        return rows.against(self.predictor.forecast(panel, chosen.replace(components=False), other))
 
     def forecast_shards(
         self, data: Any = None, future_data: Any = None, cluster: str | None = None, **options: Any
@@ -115,15 +162,46 @@ class Run:
         chosen = ForecastOptions.parse(options) if options else DEFAULTS
         if data is None and not self.signature.reads_history:
             data, future = future, None
-        return self._panel(data, chosen), chosen, future
+        panel = self._panel(data, chosen)
+        return panel, chosen, self._plan(future, panel, chosen)
 
-    def plot(self, path: str | Path, data: Any = None, future_data: Any = None, **options: Any) -> Path:
-        """Draw the forecast in a PNG or SVG file."""
+    def _plan(self, future: Any, panel: Panel, options: ForecastOptions) -> Plan | None:
+        """A series that the run was trained on is no new product, even if the data leaves it out."""
+        trained = self.last_window.ids if future is not None and folder.WINDOW in self.files else ()
+        return open_plan(future, panel, options, trained)
+
+    def _like(self, *tables: Any) -> object:
+        """A table of the kind to answer with: that of the first one given, or else of the training data."""
+        given = [table for table in tables if table is not None]
+        if given or not self.manifest.pandas or not find_spec("pandas"):
+            return given[0] if given else None
+        import pandas as pd
+
+        return pd.DataFrame()
+
+    def plot(
+        self, path: str | Path | None = None, data: Any = None, future_data: Any = None, **options: Any
+    ) -> Any:
+        """Draw the forecast of a few series, and with `components=True` its parts.
+
+        Args:
+            path: A PNG, SVG or PDF file to write.
+            data: As for `forecast`.
+            future_data: As for `forecast`.
+            **options: As for `forecast`.
+
+        Returns:
+            The path, or without one the matplotlib figure.
+
+        Example:
+            >>> run.plot(components=True)
+        """
         from zoo.report.forecast import draw_forecast
 
-        refuse_to_replace(Path(path), data, future_data, self.path)
-        draw_forecast(self.forecast_rows(data, future_data, **options), path)
-        return Path(path)
+        path = None if path is None else Path(path)
+        refuse_to_replace(path, data, future_data, self.path)
+        figure = draw_forecast(self.forecast_rows(data, future_data, **options), path)
+        return path or figure
 
     def classify(self, data: Any, **options: Any) -> Any:
         """A row for each series: its `label` and a probability for each class, or a regressor's number."""
@@ -135,10 +213,26 @@ class Run:
         return classify(self.predictor, data, FileOptions.parse(options))
 
     def template(self, data: Any = None, **options: Any) -> Any:
-        """The table of known-ahead covariates to fill in and give as `future_data`."""
+        """The table of known-ahead covariates to fill in and give as `future_data`.
+
+        Args:
+            data: As for `forecast`.
+            **options: As for `forecast`.
+
+        Returns:
+            A row for each series and step ahead. Prices hold their last known value.
+
+        Example:
+            >>> run.forecast(future_data=run.template().assign(promotion=0))
+        """
+        return self.template_rows(data, **options).table(self._like(data))
+
+    def template_rows(self, data: Any = None, **options: Any) -> Forecast:
+        """The same as `template`, as arrays."""
         chosen = ForecastOptions.parse(options)
         panel = self._panel(data, chosen)
-        return to_table(panel, *template(panel, steps_ahead(self.signature, panel, chosen)), like=data)
+        panel = at_one_time(panel) if self.signature.totals else panel
+        return Forecast(panel, *template(panel, steps_ahead(self.signature, panel, chosen)))
 
     def _panel(self, data: Any, options: ForecastOptions) -> Panel:
         self.signature.require("forecast")
@@ -172,7 +266,13 @@ class Run:
             raise InputError(
                 f"The format {format!r} cannot be written with {listed(options) or 'no options'}."
             ) from None
-        return write(self, path, **options)
+        whole = self.signature.totals and format in GRAPH_FORMATS
+        return write(WholeHierarchy(self) if whole else self, path, **options)
+
+    def convert(self) -> bytes:
+        """The run's own graph in ONNX, verified: what a run stores, and predicts with."""
+        with tempfile.TemporaryDirectory() as scratch:
+            return resolve(registry().exporters["onnx"].write)(self, Path(scratch, folder.ONNX)).read_bytes()
 
 
 def load(path: str | Path | None = None) -> Run:

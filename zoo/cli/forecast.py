@@ -21,7 +21,10 @@ def forecast(
     data: Data = None,
     run: RunFolder = None,
     future_data: Annotated[
-        Path | None, typer.Option(help="A table of the covariates that are known ahead.")
+        str | None, typer.Option(help="The plan: covariates that are known ahead, and any new products.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(help="Another plan, to show the effect of --future-data beside.")
     ] = None,
     template: Annotated[
         bool, typer.Option("--template", help="Write the table to fill in for --future-data.")
@@ -35,25 +38,41 @@ def forecast(
 ) -> None:
     """Forecast past the end of DATA, by default the training data."""
     opened = open_run(run, data)
-    check_outputs([data, future_data], opened, output, plot=plot)
+    check_outputs([data, future_data, against], opened, output, plot=plot)
     if template:
         if output and output.exists():
             raise InputError(
                 f"{output} exists, and may have been filled in. Delete it, or choose another name."
             )
-        emit(opened.template(data, **options), output)
-        return
-    with closing(opened.forecast_shards(data, future_data, cluster, **options)) as shards:
-        rows, more = next(shards), next(shards, None)
-        if plot:
-            from zoo.report.forecast import draw_forecast
+        emit(_table(opened.template_rows(data, **options), output), output)
+    elif against:
+        _show(opened.forecast_rows(data, future_data, against, **options), (), output, plot)
+    else:
+        with closing(opened.forecast_shards(data, future_data, cluster, **options)) as shards:
+            _show(next(shards), shards, output, plot)
 
-            draw_forecast(rows, plot)
-        if more is None:
-            log.info(rows.describe())
-            emit(rows.table(), output)
-        else:
-            _write(chain([rows, more], shards), output)
+
+def _show(rows: "Forecast", others: Iterable["Forecast"], output: Path | None, plot: Path | None) -> None:
+    """Draw and write a forecast, which may go on in other shards."""
+    if plot:
+        from zoo.report.forecast import draw_forecast
+
+        draw_forecast(rows, plot)
+    others = iter(others)
+    if (second := next(others, None)) is None:
+        log.info(rows.describe())
+        emit(_table(rows, output), output)
+    else:
+        _write(chain([rows, second], others), output)
+
+
+def _table(rows: "Forecast", output: Path | None) -> Any:
+    """In a workbook the id columns come first, as a planner filters by them, and the joined id last."""
+    table = rows.table()
+    if output is None or output.suffix.lower() != ".xlsx" or not rows.panel.keys:
+        return table
+    first = [name for name in rows.panel.keys if name in table.columns]
+    return table.select(sorted(table.columns, key=lambda name: (name not in first, name == "unique_id")))
 
 
 def _write(shards: Iterable["Forecast"], output: Path | None) -> None:
@@ -66,7 +85,7 @@ def _write(shards: Iterable["Forecast"], output: Path | None) -> None:
         for shard in shards:
             if len(shard.series) and not rows:
                 log.info(f"The first shard: {shard.describe()}")
-            series, rows = series + len(shard.panel), rows + len(table := shard.table())
+            series, rows = series + len(shard.panel), rows + len(table := _table(shard, output))
             yield table
 
     write_tables(tables(), output)

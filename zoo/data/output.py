@@ -14,6 +14,7 @@ from zoo.atomic import staged
 from zoo.data.ingest.frames import is_pandas
 from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
+from zoo.data.workbook import write_excel
 from zoo.messages import InputError
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx")
 # A spreadsheet runs such text as a formula unless an apostrophe comes first. Reading takes it off again.
 FORMULA = r"'*[=+\-@\t\r]"
-_EXCEL_ROWS = 1_048_575
 _FEW_ROWS = 1000  # from here on, it is quicker to convert each id once than once a row
 
 
@@ -126,7 +126,7 @@ def write_tables(tables: Iterable[pl.DataFrame], path: Path | str | None) -> Non
             case ".parquet":
                 _write_parquet(tables, draft)
             case ".xlsx":
-                _write_excel(tables, draft)
+                write_excel((text_times(table, zoned_only=True) for table in tables), draft)
             case suffix:
                 with draft.open("w", encoding="utf-8", newline="") as file:
                     file.writelines(_as_text(tables, suffix))
@@ -210,36 +210,3 @@ def _for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
 
     table = table.with_columns(guarded(pl.selectors.string(include_categorical=True).cast(pl.String)))
     return table.rename(dict(zip(table.columns, guarded(pl.Series(table.columns)), strict=True)))
-
-
-def _write_excel(tables: Iterable[pl.DataFrame], path: Path) -> None:
-    import polars as pl
-    from xlsxwriter import Workbook
-
-    parts: list[pl.DataFrame] = []
-    for part in tables:
-        parts.append(part)
-        if (height := sum(map(len, parts))) > _EXCEL_ROWS:
-            raise InputError(
-                f"An Excel sheet holds {_EXCEL_ROWS:,} rows, not {height:,}. Write .csv or .parquet."
-            )
-    table = pl.concat(parts, how="vertical_relaxed")
-    # Excel has no zones, and no dates before 1900.
-    table = text_times(table, zoned_only=True)
-    early = [column for column in table if column.dtype.is_temporal() and (column.dt.year() <= 1900).any()]
-    table = table.with_columns(column.cast(pl.String) for column in early)
-    clock = " hh:mm:ss" if any(kind == pl.Datetime for kind in table.dtypes) else ""
-    settings = {
-        "constant_memory": True,
-        "nan_inf_to_errors": True,
-        "default_date_format": "yyyy-mm-dd" + clock,
-    }
-    with Workbook(path, settings) as book:
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(
-            str, lambda sheet, *cell: sheet.write_string(*cell)
-        )  # never a formula or a link
-        sheet.set_column(0, table.width - 1, 20)
-        sheet.write_row(0, 0, table.columns)
-        for number, row in enumerate(table.iter_rows(), 1):
-            sheet.write_row(number, 0, row)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from zoo.data.hierarchy import ALL, LEVEL, has_totals, level_name
 from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
 
@@ -61,6 +62,9 @@ def shortened(name: object) -> str:
 
 def series_name(panel: Panel, series: int, target: int) -> str:
     names = [panel.ids[series]] if len(panel) > 1 else []
+    if has_totals(panel) and panel.keys[LEVEL][series] != level_name(panel.schema.id):
+        kept = [part for name in panel.schema.id if (part := panel.keys[name][series]) != ALL]
+        names = [f"Total of {'/'.join(kept)}" if kept else "Grand total"]
     if len(panel) == 1 or len(panel.schema.targets) > 1:
         names.append(panel.schema.targets[target])
     return ", ".join(map(shortened, names))

@@ -1,45 +1,90 @@
 """A picture of a forecast: a few of its series, each after the history that it follows."""
 
+from itertools import cycle
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from zoo.data.hierarchy import bottom_count
 from zoo.messages import InputError
 from zoo.report.chart import (
+    GREY,
     INK,
     MAX_CHARTS,
+    PALETTE,
+    RED,
     Band,
     Chart,
     Line,
     evenly,
     interval_name,
     series_name,
+    shortened,
     time_ticks,
 )
 from zoo.report.image import draw_charts
+from zoo.runtime.components import PREFIX
 from zoo.runtime.predictor import Forecast
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def draw_forecast(forecast: Forecast, path: str | Path) -> None:
-    """Of many series, draws some that are spread evenly through the table."""
+VISIBLE = 1e-3  # of the forecast; a smaller part is not drawn
+
+
+def draw_forecast(forecast: Forecast, path: str | Path | None) -> "Figure":
+    """Of many series, draws the first totals, or else some that are spread evenly through the table."""
     if not len(forecast.series):
         raise InputError("There is nothing to draw: the forecast has no rows. Check --start and --end.")
     series, targets = np.unique(forecast.series), len(forecast.panel.schema.targets)
-    count = len(series) * targets
-    charts = [_chart(forecast, series[at // targets], at % targets) for at in evenly(count, MAX_CHARTS)]
+    count, with_parts = len(series) * targets, PREFIX + "trend" in forecast.columns
+    most, bottom = MAX_CHARTS // (1 + with_parts), series.searchsorted(bottom_count(forecast.panel)) * targets
+    chosen = np.arange(bottom, count)[:most] if bottom < count else evenly(count, most)
+    kinds = [forecast_chart, parts_chart] if with_parts else [forecast_chart]
+    charts = [kind(forecast, series[at // targets], at % targets) for at in chosen for kind in kinds]
     title = f"Forecast, {forecast.panel.schema.grid}"
-    draw_charts(charts, path, title + (f": {len(charts)} of {count:,} series" if count > len(charts) else ""))
+    return draw_charts(
+        charts, path, title + (f": {len(chosen)} of {count:,} series" if count > len(chosen) else "")
+    )
 
 
-def _chart(forecast: Forecast, series: int, target: int) -> Chart:
+def parts_chart(forecast: Forecast, series: int, target: int) -> Chart:
+    """What is added to the trend, which `forecast_chart` shows. A part that is always zero is left out."""
+    panel = forecast.panel
+    rows = np.flatnonzero(forecast.series == series)[target :: len(panel.schema.targets)]
+    ahead, size = forecast.steps[rows], np.abs(forecast.columns["forecast"][rows]).max()
+    parts = {
+        name.removeprefix(PREFIX): values[rows]
+        for name, values in forecast.columns.items()
+        if name.startswith(PREFIX)
+    }
+    del parts["trend"]
+    lines = [
+        Line(shortened(name), ahead, values, GREY if name == "other" else colour, dashed=name == "other")
+        for (name, values), colour in zip(parts.items(), cycle(PALETTE[1:]))
+        if name == "season" or np.abs(values).max() > VISIBLE * size
+    ]
+    ticks = time_ticks(panel, series, ahead, ahead[0])
+    return Chart(f"{series_name(panel, series, target)}: added to the trend", lines, ticks=ticks, y_spans=[0])
+
+
+def forecast_chart(forecast: Forecast, series: int, target: int) -> Chart:
+    """One series' forecast and its interval, after the end of its history."""
     panel, columns = forecast.panel, forecast.columns
     rows = np.flatnonzero(forecast.series == series)[target :: len(panel.schema.targets)]
     ahead = forecast.steps[rows]
     stop = min(panel.lengths[series], ahead[-1] + 1)
     before = np.arange(max(0, min(stop, ahead[0]) - max(4 * len(ahead), 60)), stop)
     lines = [Line("running total" if forecast.cumulative else "forecast", ahead, columns["forecast"][rows])]
+    for name, label in (PREFIX + "trend", "trend"), ("against", "other plan"):
+        if name in columns:
+            lines.append(
+                Line(label, ahead, columns[name][rows], GREY if label == "trend" else RED, dashed=True)
+            )
     if len(before):
-        lines.insert(0, Line("history", before, panel.target[panel.offsets[series] + before, target], INK))
+        label = "history of its like" if "new" in columns and columns["new"][rows[0]] else "history"
+        lines.insert(0, Line(label, before, panel.target[panel.offsets[series] + before, target], INK))
     names = [name for name in columns if name.startswith("q")]
     bands = []
     if len(names) > 1:

@@ -22,10 +22,9 @@ def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: 
     if levels:
         outputs["quantiles"] = np.clip(outputs["quantiles"], low, high)
     if signature.totals and (parts := [name for name in outputs if name.startswith(PREFIX)]):
-        # A total's parts are those of its series, so that they add up across levels too.
-        outputs[PREFIX + "other"] = (
-            outputs[PREFIX + "other"] + outputs["forecast"] - sum(map(outputs.get, parts))
-        )  # type: ignore[arg-type]
+        # What reconciling moved goes to `other`. A total's parts are the sums of its series' parts.
+        moved = outputs["forecast"] - sum(outputs[name] for name in parts)
+        outputs[PREFIX + "other"] = outputs[PREFIX + "other"] + moved
         outputs |= {name: _summed(signature, plan, _only_wanted(plan, outputs[name])) for name in parts}
     return outputs
 

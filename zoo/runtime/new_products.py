@@ -172,7 +172,7 @@ def _groups(codes: np.ndarray, column: int | None) -> np.ndarray:
 
 
 def _sizes(sizes: np.ndarray, codes: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """The sizes of series with the `asked` codes, by additive effects on the logarithm, each shrunk a little."""
+    """The sizes of series with the `asked` codes, by additive, slightly shrunk effects on the logarithm."""
     logs = np.log(sizes)
     count = max(codes.max(initial=0), asked.max(initial=0)) + 1
     effects, rest = np.zeros((codes.shape[1], count, logs.shape[1])), logs - logs.mean(0)
@@ -202,7 +202,7 @@ def _held_out_sizes(sizes: np.ndarray, codes: np.ndarray, known: np.ndarray) -> 
 
 
 def _errors(actual: np.ndarray, expected: np.ndarray, point: str) -> tuple[np.ndarray, np.ndarray]:
-    """For each target, the factor that makes `expected` a median or a mean, and the relative errors after it."""
+    """By target: the factor that makes `expected` a median or a mean, and the relative errors after it."""
     factors, errors = [], []
     for truth, guess in zip(np.moveaxis(actual, -1, 0), np.moveaxis(expected, -1, 0), strict=True):
         usable = np.isfinite(truth) & (np.abs(guess) > 0)

@@ -12,6 +12,7 @@ from zoo.data.ingest.table import as_label
 from zoo.data.options import FileOptions
 from zoo.data.output import target_column, to_table
 from zoo.data.panel import Panel
+from zoo.data.ranges import refuse_unit_slips
 from zoo.data.reading import read_as
 from zoo.data.windows import Windows
 from zoo.messages import InputError, listed, log
@@ -84,6 +85,7 @@ class Predictor:
         for note in panel.notes:
             log.info(note)
         self.admit(panel)
+        refuse_unit_slips(self.signature.ranges, panel, self.signature.context)
         return panel
 
     def admit(self, panel: Panel) -> None:
@@ -96,6 +98,8 @@ class Predictor:
             log.info(note)
         panel, windows, wanted = covered.panel, covered.windows, covered.wanted
         horizon = wanted.shape[1]
+        if future is not None:
+            refuse_unit_slips(self.signature.ranges, panel, self.signature.context)
         self._note_new_categories(panel)
         self._check_holidays(panel, windows, horizon)
         outputs = self.predict(panel, windows, horizon, options.components)
