@@ -53,7 +53,9 @@ def _parts(signature: Signature, engine: Engine, inputs: Arrays, forecast: np.nd
     ordinary = base
     if signature.holidays_until:
         others = [point(usual | {"time": _shifted(signature, inputs["time"], by)}) for by in SHIFTS]
-        ordinary = np.median([base, *others], axis=0)
+        # A day that lies among its neighbours differs from them only by the time of year.
+        stands_out = (base < np.min(others, axis=0)) | (base > np.max(others, axis=0))
+        ordinary = np.where(stands_out, np.median(others, axis=0), base)
     steps = np.diff(ordinary, axis=1, prepend=0) if signature.cumulative else ordinary
     trend, season = _decomposed(signature, inputs.get("history", steps[:, :0]), steps)
     if signature.cumulative:

@@ -10,7 +10,7 @@ import numpy as np
 
 from zoo.messages import InputError
 
-DEVIATES = np.linspace(-3.5, 3.5, 29)
+DEVIATES = np.linspace(-3.5, 3.5, 71)
 """The levels of an `error_shape`, as normal deviates."""
 HALF_TRUST = 5  # held-out readings beyond a level at which they count as much as the usual shape
 TAIL_WEIGHT = 0.04  # the usual shape: near Student's t with seven degrees of freedom

@@ -1,0 +1,108 @@
+"""New products, stock-outs, components, what-if and service levels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import zoo
+from zoo.runtime.components import with_components
+from zoo.runtime.service_levels import at_levels, fit_shape
+
+
+def test_stock_outs_do_not_pull_the_forecast_down(run, history, plan, ahead):
+    table = run.forecast(future_data=plan)
+    assert list(table.ds) == list(ahead.ds)
+    assert (
+        abs((table.forecast - ahead.sales).mean()) < 2 and abs((table.forecast - ahead.sales)[:14].mean()) < 5
+    )
+    closed = history.ds > history.ds.max() - pd.Timedelta(days=5)
+    later = history.assign(sales=history.sales.mask(closed, 0), in_stock=np.where(closed, "no", "yes"))
+    assert abs((run.forecast(later, plan).forecast - ahead.sales).mean()) < 3
+    with pytest.raises(zoo.InputError, match="in_stock"):
+        run.forecast(history, plan)
+
+
+def test_the_parts_add_up_and_recover_the_truth(run, plan, ahead):
+    table = run.forecast(future_data=plan, components=True)
+    np.testing.assert_allclose(table.filter(like="part.").sum(axis=1), table.forecast)
+    true = {"trend": ahead.trend, "season": ahead.season, "price": -8 * (ahead.price - 5)}
+    for name, values in (true | {"promotion": 25 * ahead.promotion, "holidays": 0, "other": 0}).items():
+        assert (table[f"part.{name}"] - values).abs().mean() < 2, name
+
+
+@pytest.mark.parametrize("horizon", [3, 7, 30])
+def test_the_parts_of_a_known_forecaster_are_exact(run, horizon):
+    def made_of(time):
+        day = time // 86_400
+        return {"trend": 0.5 * day, "season": 2.0 * (day % 7 - 3), "holidays": -40.0 * (day == 102)}
+
+    def forecaster(inputs):
+        return {"forecast": sum(made_of(inputs["time"]).values())[:, 100:]}
+
+    time = 86_400 * np.arange(100 + horizon)[None]
+    signature = run.signature.replace(inputs=(), context=100, seasons=(7,), holidays_until=2100)
+    parts = with_components(signature, forecaster)(
+        {"time": time, "history": sum(made_of(time).values())[:, :100]}
+    )
+    for name, values in made_of(time[:, 100:]).items():
+        np.testing.assert_allclose(parts[f"part.{name}"], values, atol=1e-9)
+
+
+def test_the_effect_of_one_plan_beside_another(run, plan):
+    table = run.forecast(future_data=plan.assign(price=6), against=plan.assign(price=5))
+    assert table.effect.mean() == pytest.approx(-8, abs=2)
+    np.testing.assert_allclose(table.against, run.forecast(future_data=plan.assign(price=5)).forecast)
+
+
+def test_a_new_product_is_forecast_from_its_like_and_marked(run, history, plan, ahead, capsys):
+    """A shop opens in the north, where shop 1 is of middling size."""
+    new = plan[plan.shop == "shop 1"].assign(shop="shop 9")
+    table = run.forecast(future_data=pd.concat([plan, new]))
+    assert "new series from those most like them: north/shop 9/0" in capsys.readouterr().err
+    np.testing.assert_allclose(table.forecast[~table.new], run.forecast(future_data=plan).forecast)
+    fresh, like = table[table.new], table[table.shop == "shop 1"]
+    np.testing.assert_allclose(fresh.forecast, like.forecast, rtol=0.25)
+    widths = [(rows["q0.9"] - rows["q0.1"]).mean() for rows in (fresh, like)]
+    assert set(fresh.shop) == {"shop 9"} and widths[0] > 2 * widths[1]
+    np.testing.assert_allclose(run.forecast(future_data=new).forecast, fresh.forecast)
+
+
+def test_what_a_plan_has_too_much_or_too_little_of_is_named(run, history, plan, capsys):
+    some = history[history.shop == "shop 0"].assign(in_stock=1)
+    blank = plan.assign(price=plan.price.mask(plan.index == 2))
+    assert set(run.forecast(some, blank).shop) == {"shop 0"}
+    notes = capsys.readouterr().err
+    assert (
+        "price is empty in 1 row(s) ahead, which are forecast without it: north/shop 0/0 at 2023-08-02"
+        in notes
+    )
+    assert "the data has no such series: north/shop 1/0" in notes
+    assert set(run.forecast(some, pd.concat([plan, plan[:14].assign(item=7)])).item) == {0, 1, 2, 3}
+    assert "Left out north/shop 0/7: a series without history" in capsys.readouterr().err
+    with pytest.raises(zoo.InputError, match="is about the series"):
+        run.forecast(future_data=plan.assign(region="x", shop=plan.shop + "x", item=plan.item + 10))
+
+
+def test_any_service_level_from_a_trained_run(run, plan):
+    table = run.forecast(future_data=plan, quantiles="0.95,0.1,0.7")
+    assert list(table.filter(regex="^q")) == ["q0.1", "q0.7", "q0.95"]
+    np.testing.assert_allclose(table["q0.1"], run.forecast(future_data=plan)["q0.1"])
+    assert (table.forecast < table["q0.7"]).all() and (table["q0.7"] < table["q0.95"]).all()
+    ratio = (table["q0.95"] - table.forecast) / (table.forecast - table["q0.1"])
+    assert ratio.mean() == pytest.approx(1.645 / 1.282, rel=0.25)  # the noise is normal
+
+
+@pytest.mark.parametrize("kind", ["normal", "skewed", "heavy"])
+def test_other_levels_are_calibrated_whatever_the_shape_of_the_errors(kind):
+    random, levels, wanted = np.random.default_rng(0), (0.1, 0.5, 0.9), (0.02, 0.3, 0.75, 0.95, 0.99)
+    draw = {
+        "normal": random.normal,
+        "skewed": random.lognormal,
+        "heavy": lambda size: random.standard_t(2, size),
+    }
+    held_out, later = draw[kind](size=(2, 20_000))
+    quantiles = np.tile(np.quantile(later, levels), (len(later), 1))
+    shape = fit_shape(held_out, quantiles[:, 1], quantiles, levels)
+    below = (later[:, None] <= at_levels(quantiles[:, 1], quantiles, levels, shape, wanted)).mean(0)
+    np.testing.assert_allclose(below, wanted, atol=0.01)
+    assert 1 - below[-1] == pytest.approx(0.01, rel=0.3)

@@ -1,0 +1,107 @@
+"""`--totals`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import zoo
+from zoo.data.summation import Summation
+from zoo.data.windows import Windows
+from zoo.runtime.engine import OnnxEngine
+from zoo.runtime.inputs import run_windows
+from zoo.runtime.predictor import Predictor
+from zoo.runtime.reconciliation import reconcile
+
+IDS = ["region", "shop", "item"]
+
+
+def assert_adds_up(table, column="forecast"):
+    bottom = table[table.level == "region/shop/item"]
+    assert set(table.level) == {"total", "region", "region/shop", "item", "region/shop/item"}
+    for level, rows in table.groupby("level"):
+        kept = [*(name for name in level.split("/") if name in IDS), "ds"]
+        assert all((rows[name] == "*").all() for name in IDS if name not in kept)
+        sums, given = bottom.groupby(kept)[column].sum(), rows.set_index(kept)[column].sort_index()
+        assert list(sums.index) == list(given.index)
+        np.testing.assert_allclose(given, sums, rtol=1e-12, atol=1e-9)
+
+
+def test_every_level_adds_up_with_its_parts(totals_run, history, plan):
+    table = totals_run.forecast(future_data=plan, components=True)
+    for column in "forecast", "part.promotion", "part.trend":
+        assert_adds_up(table, column)
+    np.testing.assert_allclose(table.filter(like="part.").sum(axis=1), table.forecast)
+    np.testing.assert_allclose(totals_run.forecast(history, plan).forecast, table.forecast)
+
+
+def test_a_totals_interval_follows_the_joint_errors(totals_run, plan):
+    """Each of the 24 series has noise of 2 of its own, and 3 that all share."""
+    table = totals_run.forecast(future_data=plan)
+    widths = (table["q0.9"] - table["q0.1"])[table.level == "total"]
+    assert widths.mean() == pytest.approx(2 * 1.28 * np.sqrt(24 * 2**2 + (24 * 3) ** 2), rel=0.3)
+
+
+def test_reconciling_is_weighted_least_squares_and_stops_at_zero(totals_run):
+    random, signature = np.random.default_rng(0), totals_run.signature
+    groups = [np.zeros(60, int), 1 + np.arange(60) % 4, 5 + np.arange(60) // 10]
+    summing = np.concatenate([np.eye(11)[group].T for group in groups]).reshape(3, 11, 60).sum(0)
+    base, widths = random.uniform(50, 100, (60, 1)), random.uniform(1, 9, (60, 1))
+    own = summing @ base * random.uniform(0.9, 1.1, (11, 1))
+
+    def reconciled(own):
+        parts = {"forecast": base, "quantiles": base[..., None] + widths[..., None] * [-0.5, 0, 0.5]}
+        totals = {"forecast": own, "quantiles": own[..., None] + [-1, 0, 1]}
+        return reconcile(Summation(groups, 11), signature, parts, totals, np.ones(11))[0]
+
+    design = np.concatenate([np.eye(60), summing])
+    weights = 1 / np.sqrt(design @ widths)
+    exact = np.linalg.lstsq(design * weights, np.concatenate([base, own]) * weights)[0]
+    np.testing.assert_allclose(reconciled(own)["forecast"], exact, rtol=1e-4)
+    assert reconciled(0 * own)["quantiles"].min() == 0 == reconciled(0 * own)["forecast"].min()
+
+
+def test_a_series_that_is_late_stopped_or_new(totals_run, history, plan, capsys):
+    one = (history.shop == "shop 0") & (history.item == 0), (history.shop == "shop 4") & (history.item == 1)
+    late, stopped = (
+        rows & (history.ds > history.ds.max() - pd.Timedelta(days=n))
+        for rows, n in zip(one, (2, 20), strict=True)
+    )
+    launch = plan[(plan.item == 3) & (plan.ds > plan.ds.min())].assign(item=9)
+    table = totals_run.forecast(history[~late & ~stopped], pd.concat([plan, launch]))
+    assert_adds_up(table)
+    first = table.groupby("unique_id").ds.min()
+    assert first["north/shop 0/0"] == plan.ds.min() < first["*/*/9"] and "south/shop 4/1" not in first
+    assert set(table[table.new].item) == {"9"} and table.forecast.notna().all()
+    assert "counted as zero in the totals: south/shop 4/1" in capsys.readouterr().err
+
+
+def test_the_exported_graph_takes_a_hierarchy_and_gives_every_level(totals_run, plan, tmp_path):
+    engine = OnnxEngine(totals_run.export("onnx", tmp_path / "totals.onnx"))
+    rows = totals_run.forecast_rows(future_data=plan)
+    table, signature = rows.table(plan), engine.signature
+    order = np.random.default_rng(0).permutation(24)
+    ids = {f"id_{name}": rows.panel.keys[name][order] for name in IDS}
+    windows = Windows(order, rows.panel.lengths[order])
+    reply = run_windows(signature, lambda inputs: engine(inputs | ids), rows.panel, windows)
+    assert ["/".join(key) for key in signature.totals.ids] == list(table.unique_id.unique()[24:])
+    for column, values in {"forecast": reply["forecast"], "q0.9": reply["quantiles"][..., 2]}.items():
+        np.testing.assert_allclose(values, table[column].to_numpy().reshape(-1, 14)[order], rtol=1e-5)
+    for column, values in {
+        "forecast": reply["totals_forecast"],
+        "q0.1": reply["totals_quantiles"][..., 0],
+    }.items():
+        np.testing.assert_allclose(values, table[column].to_numpy().reshape(-1, 14)[24:], rtol=1e-5)
+    served = Predictor(signature, engine).forecast(totals_run.last_window, future=plan).table(plan)
+    np.testing.assert_allclose(served.forecast, table.forecast, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"totals": "regoin"}, "Did you mean 'region'"),
+        ({"totals": "region", "cumulative": True}, "cannot go with"),
+    ],
+)
+def test_totals_that_cannot_be_made_are_refused(train, options, message):
+    with pytest.raises(zoo.InputError, match=message):
+        train(**options)
