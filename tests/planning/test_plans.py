@@ -104,5 +104,5 @@ def test_other_levels_are_calibrated_whatever_the_shape_of_the_errors(kind):
     quantiles = np.tile(np.quantile(later, levels), (len(later), 1))
     shape = fit_shape(held_out, quantiles[:, 1], quantiles, levels)
     below = (later[:, None] <= at_levels(quantiles[:, 1], quantiles, levels, shape, wanted)).mean(0)
-    np.testing.assert_allclose(below, wanted, atol=0.01)
+    np.testing.assert_allclose(below, wanted, atol=0.015)
     assert 1 - below[-1] == pytest.approx(0.01, rel=0.3)

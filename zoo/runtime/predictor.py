@@ -85,7 +85,8 @@ class Predictor:
         for note in panel.notes:
             log.info(note)
         self.admit(panel)
-        refuse_unit_slips(self.signature.ranges, panel, self.signature.context)
+        if getattr(options, "origin", None) is None:  # otherwise only what comes before it counts
+            refuse_unit_slips(self.signature.ranges, panel, self.signature.context)
         return panel
 
     def admit(self, panel: Panel) -> None:
@@ -98,7 +99,7 @@ class Predictor:
             log.info(note)
         panel, windows, wanted = covered.panel, covered.windows, covered.wanted
         horizon = wanted.shape[1]
-        if future is not None:
+        if future is not None or options.origin is not None:
             refuse_unit_slips(self.signature.ranges, panel, self.signature.context)
         self._note_new_categories(panel)
         self._check_holidays(panel, windows, horizon)
