@@ -23,7 +23,8 @@ _SEPARATORS = "\t;|, "  # in a tie the first wins, since decimal commas look lik
 _LARGE = 4_000_000  # characters, from which polars' speed matters more than the csv module's tolerance
 
 
-def read_delimited(file: Upload, encoding: str | None) -> Table:
+def decode(file: Upload, encoding: str | None) -> tuple[str, str]:
+    """A file's text, and the encoding that it was read in."""
     matches = from_bytes(file.content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
     decoded = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if (
@@ -34,7 +35,11 @@ def read_delimited(file: Upload, encoding: str | None) -> Table:
             f"{file.name} is not CSV, Excel, Parquet or JSON Lines, or its text is not in "
             f"{encoding or 'a common encoding'}. Save it as UTF-8, or name its encoding with --encoding."
         )
-    text = text.replace("\0", "")
+    return text.replace("\0", ""), decoded.encoding
+
+
+def read_delimited(file: Upload, encoding: str | None) -> Table:
+    text, read_in = decode(file, encoding)
     if "\r" in text:
         text = re.sub(r"(?<!\r)\r*\n|\r", "\n", text)
     try:
@@ -48,7 +53,7 @@ def read_delimited(file: Upload, encoding: str | None) -> Table:
     if "'" in text or '="' in text:
         cells = cells.select(pl.all().str.replace(f"^'({FORMULA})", "${1}").str.replace('^="(.*)"$', "${1}"))
     table = find_table(cells, lines, file.name, separator)
-    if not encoding and decoded.encoding == "cp1252" and not text.isascii():
+    if not encoding and read_in == "cp1252" and not text.isascii():
         table.notes.insert(0, "Read the text as Latin-1 (cp1252). If names look wrong, give --encoding.")
     return table
 
