@@ -241,7 +241,7 @@ def test_future_tables(panel_of):
     require_future(with_future(panel, ahead[:3].drop(columns="unique_id"), 3), 3)
     for future, message in [
         (ahead[:-1], "1 of 6 rows are missing: b at 2024-01-20.*run.template"),
-        (blank, "price, but all 3 steps ahead are empty"),
+        (blank.assign(price=np.nan), "price, but all 3 steps ahead are empty"),
         (table[:3], "needs 2024-01-18 to 2024-01-20"),
     ]:
         with pytest.raises(InputError, match=message):
