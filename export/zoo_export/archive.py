@@ -14,13 +14,16 @@ from zoo_export.tracing import refuse_unportable, tensor_spec, vocabulary
 
 
 def save(graph: Graph, folder: Path) -> None:
-    """`tf.saved_model.save` alone would lose Keras's variables, in a way that only a server notices."""
+    """Write a SavedModel. `tf.saved_model.save` alone would lose Keras's variables, as only a server shows."""
     signature = graph.signature
     tables = {tensor.name: _codes(tensor) for tensor in signature.inputs if tensor.dtype == "string"}
 
     def serve(*values: tf.Tensor) -> dict[str, tf.Tensor]:
         inputs = {tensor.name: x for tensor, x in zip(signature.inputs, values, strict=True)}
-        outputs = graph.serve(inputs | {name: table.lookup(inputs[name]) for name, table in tables.items()})
+        inputs |= {name: table.lookup(inputs[name]) for name, table in tables.items()}
+        if "time" in inputs:
+            inputs["time"] = _unpadded(inputs["time"])
+        outputs = graph.serve(inputs)
         return {
             tensor.name: tf.gather(["", *(tensor.categories or ())], outputs[tensor.name])
             if tensor.dtype == "string"
@@ -36,6 +39,14 @@ def save(graph: Graph, folder: Path) -> None:
         archive.track(table)
     archive.add_endpoint("serve", endpoint)
     archive.write_out(str(folder), verbose=False)
+
+
+def _unpadded(time: tf.Tensor) -> tf.Tensor:
+    """The times, checked. TensorFlow Serving's batching can pad a request's end with its first value."""
+    padded = (tf.shape(time)[1] > 1) & tf.reduce_any(time[:, -1] == time[:, 0])
+    message = "A row of 'time' ends with its first value. Switch off pad_variable_length_inputs."
+    with tf.control_dependencies([tf.debugging.Assert(~padded, [message])]):
+        return tf.identity(time)
 
 
 def _codes(tensor: Tensor) -> tf.lookup.StaticHashTable:

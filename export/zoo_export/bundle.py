@@ -14,6 +14,8 @@ from zoo_export.publish import SIGNATURE_FILE, TRITON_CONFIG, describe, read_des
 
 @dataclass(frozen=True)
 class Server:
+    """What a bundle holds for one serving program, and how that program is called."""
+
     title: str
     model_file: str
     port: int
@@ -21,6 +23,17 @@ class Server:
     request: Callable[[Signature, Case], dict[str, Any]]
     templates: dict[str, str]
     """For each file of the bundle, its template."""
+
+
+def _batches(signature: Signature) -> bool:
+    """Whether each row of a request is answered by itself, so that a server may merge requests."""
+    return all(tensor.shape[0] == "batch" for tensor in signature.outputs)
+
+
+def _triton_request(signature: Signature, case: Case) -> dict[str, Any]:
+    """A model that Triton batches can have no tensor without a second axis."""
+    as_columns = {name: x[:, None] for name, x in case.request.items() if x.ndim == 1 and _batches(signature)}
+    return infer_request(signature, case.request | as_columns)
 
 
 TF_SERVING = Server(
@@ -36,7 +49,7 @@ TRITON = Server(
     "model.onnx",
     8000,
     "/v2/models/{name}/infer",
-    lambda signature, case: infer_request(signature, case.request),
+    _triton_request,
     {
         "README.md": "README.md",
         "Dockerfile": "triton.Dockerfile",
@@ -60,17 +73,17 @@ def write_bundle(source: Source, path: Path, server: Server, add_version: AddVer
         request = server.request(signature, Case.from_example(signature))
         (draft / "request.json").write_text(json.dumps(request) + "\n", "utf-8")
         for file, template in server.templates.items():
-            text = _render(template, name=name, server=server, signature=signature)
+            text = _render(template, name=name, server=server, signature=signature, batches=_batches(signature))
             (draft / file.format(name=name)).write_text(text, "utf-8")
     return path
 
 
 def _model_folder(path: Path, server: Server, signature: Signature) -> Path:
-    """The model in an earlier bundle, whose callers must be able to go on as they are."""
+    """The model's folder in an earlier bundle, if its callers would not break on this signature."""
     folders = {file.parents[1] for file in path.glob(f"models/*/*/{server.model_file}")}
     if len(folders) != 1 or not (path / SIGNATURE_FILE).is_file():
         raise InputError(f"{path} exists, and is no bundle for {server.title}. Give a new folder.")
-    if _promise(read_description(path / SIGNATURE_FILE)[1]) != _promise(signature):
+    if _interface(read_description(path / SIGNATURE_FILE)[1]) != _interface(signature):
         raise InputError(
             f"The model in {path} has other tensors, levels or time steps than this one, so its callers "
             "would break. Give a new folder."
@@ -78,7 +91,7 @@ def _model_folder(path: Path, server: Server, signature: Signature) -> Path:
     return folders.pop()
 
 
-def _promise(signature: Signature) -> tuple[object, ...]:
+def _interface(signature: Signature) -> tuple[object, ...]:
     tensors = [(t.name, t.dtype, t.shape) for t in (*signature.inputs, *signature.outputs)]
     return tensors, signature.levels, signature.table.grid
 
