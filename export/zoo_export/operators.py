@@ -166,6 +166,16 @@ def multiply_no_nan(op: Emitter, x: str, y: str) -> str:
     return op("Where", op("Equal", y, 0), 0, op("Mul", x, y))
 
 
+@converts("UnsortedSegmentSum")
+def segment_sum(op: Emitter, x: str, segments: str, count: str) -> str:
+    """For a vector of segments, as one scatter, whose cost is that of reading `x` once."""
+    rest, one = op("Shape", x, start=1), np.array([1])
+    size = op("Concat", op("Reshape", op("Cast", count, to=TensorProto.INT64), one), rest, axis=0)
+    column = op("Concat", -one, op("Min", rest, one), axis=0)
+    rows = op("Expand", op("Reshape", op("Cast", segments, to=TensorProto.INT64), column), op("Shape", x))
+    return op("ScatterElements", op("Expand", 0, size), rows, x, axis=0, reduction="add")
+
+
 @converts("TopKV2")
 def top_k(op: Emitter, x: str, count: str) -> list[str]:
     """Sorting is written with this. tf2onnx takes float64 through float32."""
