@@ -73,7 +73,9 @@ def write_bundle(source: Source, path: Path, server: Server, add_version: AddVer
         request = server.request(signature, Case.from_example(signature))
         (draft / "request.json").write_text(json.dumps(request) + "\n", "utf-8")
         for file, template in server.templates.items():
-            text = _render(template, name=name, server=server, signature=signature, batches=_batches(signature))
+            text = _render(
+                template, name=name, server=server, signature=signature, batches=_batches(signature)
+            )
             (draft / file.format(name=name)).write_text(text, "utf-8")
     return path
 

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from zoo_export.tracing import nodes_of
+
 ARITHMETIC = {"AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum"}
 BROADCASTING = ARITHMETIC | {"SelectV2", "Greater", "Less", "Equal"}
 REDUCING = {"Sum", "Mean", "Max", "Min"}
@@ -19,6 +21,9 @@ Definition = Any  # a GraphDef
 
 def optimized(frozen: Definition, traced: tf.Graph, kept: list[str]) -> Definition:
     """The same function, with only the nodes that the tensors named in `kept` need."""
+    for node in nodes_of(frozen):
+        if node.op in ARITHMETIC:  # Constant folding reorders these, and leaves their old shapes on them.
+            node.attr.pop("_output_shapes", None)
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(frozen, name="")
     nodes = {node.name: node for node in frozen.node}

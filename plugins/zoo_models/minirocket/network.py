@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import keras
@@ -17,6 +18,7 @@ KERNELS = np.array(
 )
 COUNT = KERNELS.shape[1]
 GOLDEN = (5**0.5 + 1) / 2
+COMPARISONS_AT_ONCE = 25_000_000  # About 100 MB of floats; a whole batch at once took gigabytes.
 
 
 class Dilated(keras.layers.Layer):
@@ -25,8 +27,8 @@ class Dilated(keras.layers.Layer):
     def __init__(self, channels: int, dilation: int, biases: int, parity: int) -> None:
         super().__init__(dtype="float32")
         self.dilation = dilation
-        # Every other kernel leaves out the padded ends.
-        self.trimmed = (np.arange(COUNT) % 2 != parity).astype("float32")[:, None, None]
+        # Every other kernel leaves out the padded ends, so the kernels are counted in pairs.
+        self.trimmed = (np.arange(2) != parity).astype("float32")[:, None, None]
         self.channels = self.add_weight((channels, COUNT), "ones", trainable=False)
         self.biases = self.add_weight((COUNT, biases), "zeros", trainable=False)
 
@@ -39,11 +41,13 @@ class Dilated(keras.layers.Layer):
     def call(self, values: Tensor, begun: Tensor) -> Tensor:
         """For each kernel and bias, the share of the steps at which the convolution is the greater."""
         inner = masked.shift(begun, 4 * self.dilation) * masked.shift(begun, -4 * self.dilation)
-        inner, whole = (tf.reshape(steps, [-1, 1, 1, begun.shape[1]]) for steps in (inner, begun))
+        length = begun.shape[1]
+        inner, whole = (tf.reshape(steps, [-1, 1, 1, 1, length]) for steps in (inner, begun))
         # A series too short to have an inner part is counted whole.
-        counted = whole + self.trimmed * (tf.reduce_max(inner, 3, keepdims=True) * (inner - whole))
-        above = self.convolve(values) + (counted - 1) * 1e30 > self.biases[:, :, None]
-        shares = tf.reduce_sum(tf.cast(above, "float32"), 3) / tf.maximum(tf.reduce_sum(counted, 3), 1)
+        counted = whole + self.trimmed * (tf.reduce_max(inner, 4, keepdims=True) * (inner - whole))
+        pairs = tf.reshape(self.convolve(values), [-1, COUNT // 2, 2, 1, length])
+        above = pairs + (counted - 1) * 1e30 > tf.reshape(self.biases, [COUNT // 2, 2, -1, 1])
+        shares = tf.reduce_sum(tf.cast(above, "float32"), 4) / tf.maximum(tf.reduce_sum(counted, 4), 1)
         return tf.reshape(shares, [-1, COUNT * self.biases.shape[1]])
 
     def fit(self, values: Tensor, begun: Tensor, first: int) -> None:
@@ -80,6 +84,25 @@ class MiniRocket(RidgeNetwork):
             ]
             for _ in range(1 + settings.differences)
         ]
+
+    def call(self, window: Window, training: bool = False) -> Tensor:
+        """A few series at a time, since each compares every one of its steps with every bias."""
+        whole = super().call
+        size = max(1, COMPARISONS_AT_ONCE // (self.settings.features * self.spec.context))
+
+        def add_rows(start: Tensor, done: Tensor) -> tuple[Tensor, Tensor]:
+            names = "target", "observed", "past", "static"
+            rows = replace(window, **{name: getattr(window, name)[start : start + size] for name in names})
+            return start + size, tf.concat([done, whole(rows)], 0)
+
+        shape = [1, self.spec.targets, self.spec.head.width]
+        _, output = tf.while_loop(
+            lambda start, _: start < tf.shape(window.target)[0],
+            add_rows,
+            (tf.constant(0), tf.zeros([0, *shape])),
+            shape_invariants=(tf.TensorShape([]), tf.TensorShape([None, *shape])),
+        )
+        return output
 
     def _paired(self, window: Window) -> list[tuple[Dilated, Tensor, Tensor]]:
         values, begun = bridged(window)
