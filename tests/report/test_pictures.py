@@ -45,8 +45,9 @@ def run(tmp_path_factory):
 
 def test_the_report_is_self_contained_and_keeps_names_as_text(run):
     page = Page((run.path / "report.html").read_bytes())
-    assert {tag for tag, _ in page.tags}.isdisjoint({"script", "img", "link", "a"})
-    assert not any("src" in attributes or "href" in attributes for _, attributes in page.tags)
+    tags = [tag for tag, _ in page.tags]
+    assert tags.count("script") == 1 and not {"img", "link"} & set(tags)
+    assert all("src" not in each and each.get("href", "#").startswith("#") for _, each in page.tags)
     for text in [*ODD, "<b>kW</b>", "Europe/Paris", "MASE by step", "Coverage of the 80%", "Validation loss"]:
         assert text in page.text
     for scores in run.manifest.summary.validation.values():

@@ -55,19 +55,19 @@ class Chart:
     anchor: str = ""  # what a link in a page calls it
 
 
-def shortened(name: object) -> str:
+def shortened(name: object, most: int = MAX_NAME_LENGTH) -> str:
     text = "".join(mark if mark.isprintable() else " " for mark in as_label(name))
-    return text if len(text) <= MAX_NAME_LENGTH else text[: MAX_NAME_LENGTH - 1] + "…"
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def series_name(panel: Panel, series: int, target: int) -> str:
+def series_name(panel: Panel, series: int, target: int, most: int = MAX_NAME_LENGTH) -> str:
     names = [panel.ids[series]] if len(panel) > 1 else []
     if has_totals(panel) and panel.keys[LEVEL][series] != level_name(panel.schema.id):
         kept = [part for name in panel.schema.id if (part := panel.keys[name][series]) != ALL]
         names = [f"Total of {'/'.join(kept)}" if kept else "Grand total"]
     if len(panel) == 1 or len(panel.schema.targets) > 1:
         names.append(panel.schema.targets[target])
-    return ", ".join(map(shortened, names))
+    return ", ".join(shortened(name, most) for name in names)
 
 
 def time_ticks(panel: Panel, series: int, steps: np.ndarray, through: int) -> dict[float, str]:

@@ -66,7 +66,12 @@ def parts_chart(forecast: Forecast, series: int, target: int) -> Chart:
         if name == "season" or np.abs(values).max() > VISIBLE * size
     ]
     ticks = time_ticks(panel, series, ahead, ahead[0])
-    return Chart(f"{series_name(panel, series, target)}: added to the trend", lines, ticks=ticks, y_spans=[0])
+    return Chart(
+        f"{series_name(panel, series, target)}: added to the trend",
+        lines,
+        ticks=ticks,
+        y_spans=[-0.01 * size, 0.01 * size],
+    )
 
 
 def forecast_chart(forecast: Forecast, series: int, target: int) -> Chart:

@@ -22,9 +22,11 @@ def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: 
     if levels:
         outputs["quantiles"] = np.clip(outputs["quantiles"], low, high)
     if signature.totals and (parts := [name for name in outputs if name.startswith(PREFIX)]):
-        # What reconciling moved goes to `other`. A total's parts are the sums of its series' parts.
+        # Reconciling mostly moves a series' level. A total's parts are the sums of its series' parts.
         moved = outputs["forecast"] - sum(outputs[name] for name in parts)
-        outputs[PREFIX + "other"] = outputs[PREFIX + "other"] + moved
+        level = moved.mean(axis=1, keepdims=True)
+        outputs[PREFIX + "trend"] = outputs[PREFIX + "trend"] + level
+        outputs[PREFIX + "other"] = outputs[PREFIX + "other"] + moved - level
         outputs |= {name: _summed(signature, plan, _only_wanted(plan, outputs[name])) for name in parts}
     return outputs
 

@@ -97,11 +97,15 @@ class Predictor:
         covered = plan_forecast(self.signature, panel, options, future)
         for note in covered.panel.notes[len(panel.notes) :]:
             log.info(note)
+        if future is not None or options.origin is not None:
+            refuse_unit_slips(self.signature.ranges, covered.panel, self.signature.context)
+        self._note_new_categories(covered.panel)
+        return self.forecast_plan(covered, options)
+
+    def forecast_plan(self, covered: ForecastPlan, options: ForecastOptions) -> Forecast:
+        """The rows that a plan covers."""
         panel, windows, wanted = covered.panel, covered.windows, covered.wanted
         horizon = wanted.shape[1]
-        if future is not None or options.origin is not None:
-            refuse_unit_slips(self.signature.ranges, panel, self.signature.context)
-        self._note_new_categories(panel)
         self._check_holidays(panel, windows, horizon)
         outputs = self.predict(panel, windows, horizon, options.components)
         levels = self.signature.levels if options.quantiles is None else options.quantiles

@@ -4,11 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from zoo.data.hierarchy import bottom_count, without_totals
 from zoo.metrics import HEADINGS
 from zoo.report import accuracy
 from zoo.report.chart import PALETTE, Chart, Line, shortened
+from zoo.report.outlook import outlook_section
 from zoo.report.page import Alert, Code, Section, Table, render
 from zoo.report.scorecard import Predicted, Scorecard
+from zoo.report.series_table import MAX_CHARTS, series_section, verdict
 from zoo.runtime.manifest import RunManifest, Summary
 from zoo.runtime.predictor import Predictor
 from zoo.runtime.signature import Signature
@@ -17,6 +20,11 @@ if TYPE_CHECKING:
     from zoo.tasks.forecast.fit import Trained
 
 FITTED_COVERAGE = "Coverage was calibrated on these same windows, so only a backtest can confirm it."
+UNTESTED = "since they were too short to hold any out, or not in the sample that training was checked on"
+MEASURES = (
+    "Lower is better, except that bias should be near zero and coverage near what the interval promises. "
+    "MASE is the mean absolute error over each series' usual change in a season."
+)
 CALL = """\
 import json
 import numpy as np
@@ -32,42 +40,52 @@ print(onnxruntime.InferenceSession("export/model.onnx").run(None, inputs))"""
 
 
 def training_report(manifest: RunManifest, trained: "Trained", predictor: Predictor | None = None) -> bytes:
-    held_out, config = trained.held_out, manifest.config
+    """For a manager first: the verdict, the coming forecast and every series. The technical part follows."""
+    held_out, config, signature = trained.held_out, manifest.config, trained.graph.signature
+    outlook = [outlook_section(predictor, without_totals(held_out.panel))] if predictor else []
     if not len(held_out.windows):
         alert = Alert("The data was too short to hold any out, so this model's error is unknown.")
-        return run_page(manifest, trained.graph.signature, {}, [Section("Accuracy", [alert])])
-    forecasts = {config.model: Predicted(trained.point, trained.quantiles)}
-    forecasts |= {
-        name: Predicted(point) for name, point in trained.baselines.items() if name not in forecasts
-    }
-    card = Scorecard(
-        held_out.panel,
-        held_out.windows,
-        held_out.actual,
-        held_out.scale,
-        forecasts,
-        config.levels,
-        config.cumulative,
-    )
-    remarks = [FITTED_COVERAGE] if manifest.summary.calibrated else []
+        return run_page(manifest, signature, {}, [Section("Accuracy", [alert]), *outlook])
+    whole = _scorecard(trained, np.ones(len(held_out.windows), bool))
+    # Errors of totals are on another scale, so they stay out of the overall figures.
+    card = _scorecard(trained, held_out.windows.series < bottom_count(held_out.panel))
+    metric, remarks = card.metric_for(config.point), [FITTED_COVERAGE] * manifest.summary.calibrated
     sections = [
-        _accuracy(card, card.metric_for(config.point), manifest.summary),
-        accuracy.example_section(card),
+        *outlook,
+        series_section(whole, metric, UNTESTED),
+        _accuracy(card, metric, manifest.summary),
+        accuracy.example_section(card) if len(card.series) > MAX_CHARTS else Section("", []),
         accuracy.step_section(card, *remarks),
     ]
-    return run_page(manifest, trained.graph.signature, accuracy.headline(card), sections)
+    facts = {"Series": bottom_count(held_out.panel), "Horizon": config.horizon, "Model": config.model}
+    return run_page(manifest, signature, facts, sections, verdict(card, metric))
+
+
+def _scorecard(trained: "Trained", rows: np.ndarray) -> Scorecard:
+    """The model and the baselines on some of the held-out windows."""
+    held_out, config = trained.held_out.only(rows), trained.graph.config
+    forecasts = {config.model: Predicted(trained.point[rows], trained.quantiles[rows])}
+    for name, point in trained.baselines.items():
+        forecasts.setdefault(name, Predicted(point[rows]))
+    panel, windows, actual, scale = held_out.panel, held_out.windows, held_out.actual, held_out.scale
+    return Scorecard(panel, windows, actual, scale, forecasts, config.levels, config.cumulative)
 
 
 def run_page(
-    manifest: RunManifest, signature: Signature, facts: dict[str, object], sections: list[Section]
+    manifest: RunManifest,
+    signature: Signature,
+    facts: dict[str, object],
+    sections: list[Section],
+    verdict: str = "",
 ) -> bytes:
     """A task's own facts and sections, then what every run shows: training, the data, and how to export."""
     data = "the demo set" if manifest.demo else manifest.source or "a table from Python"
     effort = f"{manifest.summary.steps:,} steps and {manifest.summary.seconds:.1f} s"
     subtitle = f"Trained on {data} at {manifest.created.replace('T', ' ')}, in {effort}."
     shared = [_losses(manifest.summary), _reading(manifest, signature), _using(signature)]
-    title = f"{signature.model}: {shortened(', '.join(signature.table.targets))}"
-    return render(title, subtitle, facts, [*sections, *shared])
+    kind = "Forecast of" if signature.task == "forecast" else f"{signature.model}:"
+    title = f"{kind} {shortened(', '.join(signature.table.targets))}"
+    return render(title, subtitle, facts, [*sections, *shared], verdict)
 
 
 def _accuracy(card: Scorecard, metric: str, summary: Summary) -> Section:
@@ -87,7 +105,7 @@ def _accuracy(card: Scorecard, metric: str, summary: Summary) -> Section:
         text += f" The intervals were calibrated here too: before that, they covered {raw:.0%}."
     elif card.levels and not summary.calibrated:
         alerts.append(Alert("Too few values were held out to calibrate the intervals."))
-    return Section("Accuracy", [*alerts, text, accuracy.error_table(card)])
+    return Section("Accuracy in detail", [*alerts, text, accuracy.error_table(card), MEASURES])
 
 
 def _losses(summary: Summary) -> Section:
