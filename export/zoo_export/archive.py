@@ -14,7 +14,7 @@ from zoo_export.tracing import refuse_unportable, tensor_spec, vocabulary
 
 
 def save(graph: Graph, folder: Path) -> None:
-    """Write a SavedModel. `tf.saved_model.save` alone would lose Keras's variables, as only a server shows."""
+    """Write a SavedModel. `tf.saved_model.save` alone would lose Keras's variables without an error."""
     signature = graph.signature
     tables = {tensor.name: _codes(tensor) for tensor in signature.inputs if tensor.dtype == "string"}
 

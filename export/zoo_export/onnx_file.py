@@ -1,5 +1,6 @@
 """The ONNX exporter: one file that is the whole model, and its signature beside it."""
 
+from functools import partial
 from pathlib import Path
 
 from zoo.messages import ExportError, InputError, log
@@ -23,13 +24,14 @@ from zoo_export.publish import SIGNATURE_FILE, add_version, describe, read_descr
 def write(source: Source, path: Path, bundle: bool = False, quantize: bool = False) -> Path:
     """Write the graph that training converted, or else convert it now. Either way, it is run first."""
     if bundle:
-        return write_bundle(source, path, TRITON, _write_version)
+        return write_bundle(source, path, TRITON, partial(_write_version, quantize=quantize))
     refuse_to_replace(path)
     if path.exists() and path.suffix != ".onnx":
         raise InputError(f"{path} exists, and is no .onnx file. Choose another name.")
     if path.suffix == ".json":
         raise InputError(f"{path} is a name for the signature. End the model's name in .onnx.")
-    model, signature = _verified(source)
+    model, engine = _verified(source)
+    model, signature = _quantized(model, engine) if quantize else (model, engine.signature)
     beside = _signature_path(path)  # only now, since another export may have finished meanwhile
     with drafting(path) as draft:
         draft.write_bytes(model)
@@ -43,11 +45,18 @@ def write(source: Source, path: Path, bundle: bool = False, quantize: bool = Fal
     return path
 
 
-def _write_version(source: Source, folder: Path) -> Path:
-    return add_version(folder, TRITON.model_file, lambda draft: write(source, draft / TRITON.model_file))
+def _write_version(source: Source, folder: Path, quantize: bool) -> Path:
+    file = TRITON.model_file
+    return add_version(folder, file, lambda draft: write(source, draft / file, quantize=quantize))
 
 
-def _verified(source: Source) -> tuple[bytes, Signature]:
+def _quantized(model: bytes, engine: OnnxEngine) -> tuple[bytes, Signature]:
+    from zoo_export.quantize import quantized  # It loads onnx, which a plain copy does without.
+
+    return quantized(model, engine)
+
+
+def _verified(source: Source) -> tuple[bytes, OnnxEngine]:
     stored = source.onnx
     model, cases = (stored, []) if stored else _converted(source.graph)
     try:
@@ -55,7 +64,7 @@ def _verified(source: Source) -> tuple[bytes, Signature]:
     except InputError as error:
         raise ExportError(str(error)) from None
     verify(engine, cases or [Case.from_example(engine.signature)], "The ONNX graph")
-    return model, engine.signature
+    return model, engine
 
 
 def _converted(graph: Graph) -> tuple[bytes, list[Case]]:

@@ -9,7 +9,9 @@ from zoo.cli.shared import RunFolder, open_run
 
 
 def export(
-    format: Annotated[str, typer.Option(help="onnx, savedmodel, or a format from a plugin.")] = "onnx",
+    format: Annotated[
+        str, typer.Option(help="onnx, savedmodel, mlflow, or a format from a plugin.")
+    ] = "onnx",
     run: RunFolder = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The file or folder to write.")
@@ -17,7 +19,14 @@ def export(
     bundle: Annotated[
         bool, typer.Option("--bundle", help="Write the folder that Triton or TensorFlow Serving mounts.")
     ] = False,
+    quantize: Annotated[
+        bool,
+        typer.Option(
+            "--quantize", help="8-bit weights: a large model shrinks to a quarter, and runs faster."
+        ),
+    ] = False,
 ) -> None:
-    """Export a run as one model that needs no Python. It is checked before it is written."""
-    options = {"bundle": True} if bundle else {}  # A plugin's format need not know of bundles.
+    """Export a run as one model, for another program to run. It is checked before it is written."""
+    switches = {"bundle": bundle, "quantize": quantize}
+    options = {name: True for name, on in switches.items() if on}  # A plugin's format need not know them.
     print(open_run(run).export(format, output, **options))

@@ -1,4 +1,4 @@
-"""An export is finished once it has been run, and has agreed with the model that it came from."""
+"""Checks an export by running it beside the model that it came from."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,11 +20,13 @@ class Case:
     about: str
     request: Arrays
     reply: Arrays
+    tolerance: float = TOLERANCE
 
     def as_example(self) -> dict[str, Any]:
         return {
             "request": {name: values.tolist() for name, values in self.request.items()},
             "reply": {name: values.tolist() for name, values in self.reply.items()},
+            **({} if self.tolerance == TOLERANCE else {"tolerance": self.tolerance}),
         }
 
     @classmethod
@@ -36,6 +38,7 @@ class Case:
             "its worked example",
             {tensor.name: _array(request[tensor.name], tensor.dtype) for tensor in signature.inputs},
             {tensor.name: _array(reply[tensor.name], tensor.dtype) for tensor in signature.outputs},
+            signature.example.get("tolerance", TOLERANCE),
         )
 
 
@@ -44,7 +47,18 @@ def _array(values: list[Any], dtype: str) -> np.ndarray:
 
 
 def reference_cases(signature: Signature, model: Engine) -> list[Case]:
-    """Histories that are short, exact and too long, whole and with gaps. The first is the worked example."""
+    """Generated requests with the replies of `model`, for `verify` to hold an export to.
+
+    Args:
+        signature: What the model takes and returns.
+        model: The reference, usually `source.graph.predict`.
+
+    Returns:
+        Histories that are short, exact and too long, whole and with gaps. The first is the worked example.
+
+    Example:
+        >>> cases = reference_cases(source.signature, source.graph.predict)
+    """
     context = max(signature.context, 1)
     sizes = [
         (1, min(context, MAX_EXAMPLE_LENGTH), 0.0),
@@ -69,20 +83,32 @@ def reference_cases(signature: Signature, model: Engine) -> list[Case]:
 
 
 def verify(engine: Engine, cases: list[Case], what: str) -> None:
-    """Raise `ExportError` unless `engine`, which runs `what`, gives each case's reply."""
+    """Run an export on each case, and compare its reply within the case's tolerance.
+
+    Args:
+        engine: Runs the export: a function from named input arrays to named output arrays.
+        cases: From `reference_cases`.
+        what: The export's name in messages.
+
+    Raises:
+        ExportError: If the export fails or disagrees.
+
+    Example:
+        >>> verify(OnnxEngine(path), cases, "The ONNX graph")
+    """
     for case in cases:
         try:
             reply = engine(case.request)
         except Exception as error:
             raise ExportError(f"{what} fails on {case.about}: {error}") from error
         for name, expected in case.reply.items():
-            if difference := _difference(reply[name], expected):
+            if difference := _difference(reply[name], expected, case.tolerance):
                 raise ExportError(
                     f"{what} disagrees with the trained model on {case.about}: {name!r} {difference}."
                 )
 
 
-def _difference(got: np.ndarray, expected: np.ndarray) -> str | None:
+def _difference(got: np.ndarray, expected: np.ndarray, tolerance: float) -> str | None:
     if got.shape != expected.shape:
         return f"has the shape {got.shape}, not {expected.shape}"
     if expected.dtype.kind == "f":
@@ -90,7 +116,7 @@ def _difference(got: np.ndarray, expected: np.ndarray) -> str | None:
         largest = sizes.max(axis=tuple(range(1, sizes.ndim)), keepdims=True, initial=0)
         # The floor is for rows near zero, such as a forecast that is clipped there.
         scale = np.maximum(largest, max(0.01 * sizes.max(initial=0), 0.01))
-        agrees = np.isclose(got / scale, expected / scale, rtol=0, atol=TOLERANCE, equal_nan=True)
+        agrees = np.isclose(got / scale, expected / scale, rtol=0, atol=tolerance, equal_nan=True)
     else:
         agrees = got == expected
     if agrees.all():
