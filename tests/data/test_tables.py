@@ -125,8 +125,8 @@ def test_repeated_times(panel_of):
     table = shops()[["unique_id", "ds", "y"]]
     copies = panel_of(pd.concat([table, table]))
     assert copies.target[:, 0].tolist() == table.y.tolist() and "40 exact copies" in copies.notes[0]
-    conflict = panel_of(pd.concat([table, table[:1].assign(y=2.0)]))
-    assert conflict.target[0, 0] == (table.y[0] + 2) / 2 and "Averaged 1" in conflict.notes[0]
+    conflict = panel_of(pd.concat([table, table[:1].assign(y=0.7)]))
+    assert conflict.target[0, 0] == (table.y[0] + 0.7) / 2 and "Averaged 1" in conflict.notes[0]
     four = pd.concat([table.assign(item="x"), table.assign(item="z", y=1.0)]).rename(
         columns={"unique_id": "shop"}
     )

@@ -4,7 +4,7 @@ import codecs
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, PositiveInt, StringConstraints
 
 from zoo.declared import FrozenModel, Texts
 
@@ -35,8 +35,10 @@ class FileOptions(FrozenModel):
     """The SQL query to run, if the data is a database's URL."""
     sheet: str | None = None
     """The Excel sheet to read."""
+    table: PositiveInt | None = None
+    """Which table to read, from 1, if a file or sheet holds several."""
     time_format: str | None = None
-    """How times are written, such as %d/%m/%Y; or epoch-s, epoch-ms, excel, steps or rows."""
+    """How times are written, such as %d/%m/%Y; or epoch-s, epoch-ms, excel, weeks, steps or rows."""
     thousands: Annotated[str, StringConstraints(pattern=r"^([,. ']|none)$")] | None = None
     """The thousands mark in numbers, or 'none'."""
     encoding: Encoding | None = None
@@ -47,7 +49,7 @@ class DataOptions(FileOptions):
     """What a table's columns and rows mean. A run remembers these."""
 
     id: Texts = ()
-    """The column(s) that tell one series from another."""
+    """The column(s) that tell one series from another, or 'none'."""
     time: Texts = ()
     """The time column, or the columns it is split over."""
     target: Texts = ()
@@ -69,6 +71,6 @@ class DataOptions(FileOptions):
     aggregate: Literal["sum", "mean", "last"] | None = None
     """How to combine the rows that fall in one step."""
     gaps: Literal["missing", "zero"] | None = None
-    """What a step without a row means. Default: missing, but zero when transactions are summed."""
+    """What a step without a row, or a dash, means. Default: missing, but zero for summed transactions."""
     zone: Zone | None = None
     """The time zone, such as Europe/Paris. Times written without one are taken as its clock's."""

@@ -1,5 +1,6 @@
 """Any table in, a Panel out: `read` works out what the table holds, and `read_as` is told by a run."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,24 +10,26 @@ from zoo.data import availability
 from zoo.data.ingest.apply_schema import positions_as, rows_as
 from zoo.data.ingest.assembly import assemble
 from zoo.data.ingest.infer_schema import choose
-from zoo.data.ingest.rows import Rows
+from zoo.data.ingest.rows import Rows, ties_by_value
 from zoo.data.ingest.sources import as_table, resolve
 from zoo.data.ingest.table import Table, Upload
-from zoo.data.ingest.warnings import early_ends, leaks
+from zoo.data.ingest.warnings import early_ends, leaks, refuse_unsaid_zeros
 from zoo.data.large.streaming import stream
 from zoo.data.options import DataOptions, FileOptions
 from zoo.data.panel import Panel
 from zoo.data.schema import Schema
-from zoo.data.timeline.aggregation import gathered_positions, usual_gaps
-from zoo.data.timeline.frequency import parse_freq
+from zoo.data.timeline.aggregation import floored, gathered_positions, usual_gaps
+from zoo.data.timeline.frequency import parse_freq, with_opening_times
 from zoo.data.timeline.grid import Grid
-from zoo.data.timeline.placing import at_positions, exact_positions, nearest_positions, own_grid
+from zoo.data.timeline.placing import at_positions, own_grid, place
 from zoo.data.timeline.repeats import merge_repeats
-from zoo.messages import InputError, listed
+from zoo.data.timeline.zones import DAY
+from zoo.messages import AmbiguousError, InputError, listed
 
 __all__ = ["Upload", "read", "read_as"]
 
 _NO_OPTIONS = FileOptions()
+_TRAINING_FLAG = re.compile(r" --(id|time|target|freq|aggregate|gaps)\b(?!-)")
 
 
 def read(source: Any, options: DataOptions, keep_empty: bool = False) -> Panel:
@@ -48,7 +51,9 @@ def read(source: Any, options: DataOptions, keep_empty: bool = False) -> Panel:
         schemas.append(first.schema)
         return first
 
-    panel = stream(source, outline, read_shard) or _read(as_table(source, options), options, keep_empty)
+    panel = stream(source, outline, read_shard) or _read(
+        as_table(source, options, wanted=options.target), options, keep_empty
+    )
     panel = availability.masked(panel) if options.available else panel
     return replace(panel, notes=(*panel.notes, *leaks(panel)))
 
@@ -60,33 +65,50 @@ def read_as(
     schema = availability.with_column(schema)
 
     def read_table(table: Table) -> Panel:
-        return _read_as(table, schema, options, need_target, not need_target)
+        try:
+            return _read_as(table, schema, options, need_target, not need_target)
+        except InputError as error:
+            if isinstance(error, AmbiguousError) or not _TRAINING_FLAG.search(error.args[0]):
+                raise
+            raise type(error)(
+                f"{error.args[0]} A run keeps the options on columns and steps that it was trained with, so "
+                "give those to a new training, or change the table."
+            ) from None
 
     source = resolve(source, options)
     streamed = stream(source, lambda _: schema, read_table)
-    panel = streamed or read_table(as_table(source, options, schema.reading.sheet))
+    panel = streamed or read_table(as_table(source, options, schema.reading.sheet, schema.targets))
     return availability.masked(panel) if schema.available else panel
 
 
 def _read(table: Table, options: DataOptions, keep_empty: bool) -> Panel:
     rows, schema = choose(table, options)
+    rows = _in_fixed_order(rows, schema)
     own = own_grid(rows)
     schema = schema.replace(grid=_grid(rows, own, options))
-    if options.aggregate:
-        schema = schema.replace(
-            reading=schema.reading.replace(gaps=options.gaps or usual_gaps(rows, schema, own))
-        )
-        rows, positions = gathered_positions(rows, schema, own)
-    else:
-        exact = exact_positions(rows, schema.grid)
-        positions = nearest_positions(rows, schema.grid) if exact is None else exact
-    return _finish(rows, positions, schema, True, keep_empty)
+    if not options.aggregate:
+        panel = _finish(*place(rows, schema.grid), schema, True, keep_empty)
+        refuse_unsaid_zeros(panel, table.name)
+        return panel
+    gaps = options.gaps or usual_gaps(rows, schema, own)
+    grid = (
+        with_opening_times(schema.grid, floored(rows.times, schema.grid))
+        if gaps == "missing" and not options.gaps
+        else schema.grid
+    )
+    schema = schema.replace(grid=grid, reading=schema.reading.replace(gaps=gaps))
+    return _finish(*gathered_positions(rows, schema, own), schema, True, keep_empty)
+
+
+def _in_fixed_order(rows: Rows, schema: Schema) -> Rows:
+    """Only `--aggregate last` gives the order of rows a meaning."""
+    return rows if schema.reading.aggregate == "last" else ties_by_value(rows)
 
 
 def _read_as(
     table: Table, schema: Schema, options: FileOptions, need_target: bool, keep_empty: bool
 ) -> Panel:
-    rows = rows_as(table, schema, options, need_target)
+    rows = _in_fixed_order(rows_as(table, schema, options, need_target), schema)
     if rows.zone != schema.grid.zone:
         schema = schema.replace(grid=schema.grid.replace(zone=rows.zone))
     return _finish(*positions_as(rows, schema), schema, need_target, keep_empty)
@@ -95,7 +117,9 @@ def _read_as(
 def _grid(rows: Rows, own: Grid | None, options: DataOptions) -> Grid:
     if options.freq:
         asked = parse_freq(options.freq, rows.zone, rows.unit is None)
-        return own if own and own.freq == asked.freq else asked
+        # With --gaps, the user speaks of every step, those at closed times too.
+        round_the_clock = options.gaps and own and own.pattern and own.step < DAY
+        return own if own and own.freq == asked.freq and not round_the_clock else asked
     if own is None and rows.unit is not None:
         raise InputError(
             f"No series in {rows.table.name} has two different times, so its frequency is unknown. "

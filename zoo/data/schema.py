@@ -25,6 +25,7 @@ class Reading(FrozenModel):
     first_hour: int = 0  # 1 where an hour column runs from 1 to 24
     separator: str | None = None
     thousands: str | None = None
+    units: tuple[tuple[str, str], ...] = ()  # a column, and the unit that its numbers were brought to
     aggregate: Literal["sum", "mean", "last"] | None = None
     gaps: Literal["missing", "zero"] | None = None
 

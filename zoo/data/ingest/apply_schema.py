@@ -9,21 +9,26 @@ from zoo.data.ingest.cells.numbers import Numbers
 from zoo.data.ingest.cells.times import DATES, read_times
 from zoo.data.ingest.infer_schema import stack_series, stack_times
 from zoo.data.ingest.rows import Rows, collect, joined_ids
+from zoo.data.ingest.stacked_frequencies import one_frequency
 from zoo.data.ingest.table import ARRAY, Table
 from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
 from zoo.data.schema import Schema
 from zoo.data.timeline.aggregation import gathered_positions
-from zoo.data.timeline.placing import exact_positions, nearest_positions, own_grid
+from zoo.data.timeline.grid import Grid
+from zoo.data.timeline.pattern import WEEK
+from zoo.data.timeline.placing import exact_positions, own_grid, place
 from zoo.messages import InputError, listed
 
 
 def rows_as(table: Table, schema: Schema, options: FileOptions, need_target: bool) -> Rows:
     """A schema without targets stands for a table of the future, which may lack some or all ids."""
     reading, grid = schema.reading, schema.grid
+    table = table.at_frequency(grid.freq)
     if reading.layout != "long" and schema.targets and "y" not in table.columns:
         table = _stacked(Numbers(table, options.thousands, reading), schema)
     ids, time = _found(table, schema.id, "unique_id"), _found(table, schema.time, "ds")
+    table = one_frequency(table, time, grid.freq)
     targets = (
         _found(table, schema.targets, "y") if len(schema.targets) == 1 else _found(table, schema.targets)
     )
@@ -99,16 +104,31 @@ def positions_as(rows: Rows, schema: Schema) -> tuple[Rows, np.ndarray]:
             return rows, positions
     own = own_grid(rows)
     ratio = 1.0 if own is None else (own.seconds or own.step) / (grid.seconds or grid.step)
-    if schema.reading.aggregate:
-        if own is None or ratio < 1.5 or len(rows) < 4 or exact_positions(rows, own) is None:
-            return gathered_positions(rows, schema, own)
-    # Two or three rows with a short gap between them show no frequency of their own.
-    elif 0.99 < ratio < 1.01 or (positions is not None and len(rows) < 4 and ratio < 5):
-        return rows, nearest_positions(rows, grid) if positions is None else positions
+    coarser = own is not None and ratio > 1.5 and _shows_its_step(rows, own, ratio, schema)
+    if not coarser and schema.reading.aggregate:
+        return gathered_positions(rows, schema, own)
+    slack = (
+        0.2 if grid.pattern else 0.01
+    )  # A few rows of a pattern may look like a regular step near its own.
+    if not coarser and (positions is not None or abs(ratio - 1) < slack):
+        return place(rows, grid)
     raise InputError(
         f"The times in {rows.table.name} are {own}, but the run's are {grid}. Give data of the run's "
         "frequency, or train a run on this table."
     )
+
+
+def _shows_its_step(rows: Rows, own: Grid, ratio: float, schema: Schema) -> bool:
+    """Whether rows keep to a step `ratio` times the run's, more than a table with gaps would by chance."""
+    sparse = schema.reading.gaps == "zero"
+    if own.pattern and sparse and own.pattern.duration <= WEEK:
+        return False
+    gaps = np.diff(own.locate(rows.times))[rows.follows] / own.stride
+    regular, exact = bool(np.mean(np.abs(gaps - 1) < 0.1) > 0.6), exact_positions(rows, own) is not None
+    if not sparse and not schema.reading.aggregate and ratio >= 5:
+        return regular or exact
+    # Each gap is a multiple of `ratio` steps by chance once in `ratio` times.
+    return bool(regular and exact and len(gaps) >= 3 and len(gaps) * np.log10(ratio) > (4 if sparse else 1.5))
 
 
 def _found(table: Table, names: tuple[str, ...], clean: str | None = None) -> tuple[str, ...]:

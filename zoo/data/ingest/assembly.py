@@ -80,8 +80,8 @@ def _account_for_gaps(
 ) -> np.ndarray:
     absent = f"{len(present) - len(rows):,} of {len(present):,} steps have no row"
     if schema.reading.gaps != "zero":
-        sparse = len(rows) < 0.85 * len(present) and not schema.reading.aggregate
-        hint = " If that means nothing was sold or counted, add --gaps zero." if sparse else ""
+        sparse = len(rows) < 0.85 * len(present) and not (schema.reading.aggregate or schema.reading.gaps)
+        hint = " If that means nothing was sold or counted, train with --gaps zero." if sparse else ""
         rows.table.notes.append(f"{absent}, and are masked as missing.{hint}")
         return lengths
     rows.table.notes.append(f"{absent}, and count as zero. --gaps missing would mask them.")

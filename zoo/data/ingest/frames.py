@@ -19,7 +19,11 @@ _FEW_ROWS = 2000  # below this, plain Python is quicker than a query
 
 class PolarsTable(Table):
     def __init__(self, frame: pl.DataFrame, name: str = "the table") -> None:
-        super().__init__({column.name: column for column in frame.get_columns()}, frame.height, name)
+        # pandas saves its row numbers under such a name.
+        kept = (
+            one for one in frame if not (one.name.startswith("__index_level_") and one.dtype.is_integer())
+        )
+        super().__init__({column.name: column for column in kept}, frame.height, name)
 
     def native(self, name: str) -> np.ndarray | None:
         import polars as pl

@@ -14,7 +14,7 @@ from zoo.messages import InputError, listed
 
 _IDS = ("uniqueid", "itemid", "seriesid", "series", "seriesname", "id")
 _TARGETS = ("y", "target", "value", "close", "closelast")
-_CALENDARS = (("month", "day"), ("day of year",), ("month",), ("week",), ("quarter",), ("day",))
+_CALENDARS = (("month", "day"), ("day of year",), ("month",), ("week",), ("period",), ("quarter",), ("day",))
 _MEASURES = re.compile(
     r"price|temp|sales|revenue|cost|units|quantity|qty|volume|humid|wind|load|demand|promo|rate"
 )
@@ -32,6 +32,7 @@ def guess_time(table: Table, taken: set[str], loosely: bool = True) -> tuple[str
     free = [name for name in table.columns if name not in taken]
     parts = {part: name for name in reversed(free) if (part := part_named(name))}
     dated = [name for name in free[:100] if _holds_dates(table, name)]
+    dated = [] if dated == [parts.get("year")] and len(parts) > 1 else dated  # such as FY2024
     if dated:
         preferred = named(table, TIMES, set(table.columns) - set(dated)) or [
             n for n in dated if is_time_name(n)
@@ -64,18 +65,20 @@ def guess_time(table: Table, taken: set[str], loosely: bool = True) -> tuple[str
     )
 
 
-def guess_id(numbers: Numbers, times: np.ndarray | None, taken: set[str]) -> tuple[str, ...]:
+def guess_id(
+    numbers: Numbers, times: np.ndarray | None, taken: set[str], transactions: bool = False
+) -> tuple[str, ...]:
     """By its name, or as the one column that tells rows of the same time apart."""
     table = numbers.table
     for name in named(table, _IDS, taken):
-        if plain(name) == "uniqueid" or len(table.coded(name).values) < table.height:
+        if plain(name) == "uniqueid" or _names_series(table.coded(name), times, plain(name) == "id"):
             return (name,)
-    if times is None:
+    if times is None or transactions:
         return ()
     _, moments, repeats = np.unique(times, return_inverse=True, return_counts=True)
     free = [name for name in table.columns if name not in taken and plain(name) not in _TARGETS][:50]
     if len(repeats) > 0.9 * table.height:
-        return _blocks(numbers, times, free)
+        return _stretches(numbers, times, free)
     for name in sorted(free, key=numbers.fits):
         codes, values = table.coded(name)
         if 1 < len(values) <= min(table.height / 2, repeats.max() * (1.5 if numbers.fits(name) else 50)):
@@ -85,17 +88,42 @@ def guess_id(numbers: Numbers, times: np.ndarray | None, taken: set[str]) -> tup
     return ()
 
 
-def _blocks(numbers: Numbers, times: np.ndarray, free: list[str]) -> tuple[str, ...]:
-    """A text column whose values each fill one block of rows, if time starts over only between blocks."""
-    restarts = times[1:] <= times[:-1]
-    if not 0 < restarts.mean() < 1 / 3:
-        return ()
+def _names_series(column: Coded, times: np.ndarray | None, vague: bool) -> bool:
+    """Whether ids come at several times, as a series' does and an order's number does not."""
+    codes, values = column
+    if times is None:
+        return len(values) < len(codes)
+    if vague and codes.min() < 0:
+        return False
+    one_time = np.zeros(len(values) + 1, times.dtype)
+    one_time[codes] = times
+    moving = np.zeros(len(values) + 1, bool)
+    moving[codes[one_time[codes] != times]] = True
+    return bool(moving[:-1].any() and (not vague or moving[:-1].mean() > 0.2))
+
+
+def _stretches(numbers: Numbers, times: np.ndarray, free: list[str]) -> tuple[str, ...]:
+    """A text column whose values each cover one stretch of time, if those overlap or lie well apart."""
     for name in free:
-        if not numbers.fits(name):
-            codes, values = numbers.table.coded(name)
-            changes = codes[1:] != codes[:-1]
-            if changes.sum() + 1 == len(values) <= len(times) / 3 and changes[restarts].all():
-                return (name,)
+        if numbers.fits(name):
+            continue
+        codes, values = numbers.table.coded(name)
+        if not 1 < len(values) <= len(times) / 3 or codes.min() < 0:
+            continue
+        order = np.lexsort((times, codes))
+        gaps, same = np.diff(times[order]), np.diff(codes[order]) == 0
+        firsts, lasts = (
+            np.sort(times[order][np.append(True, ~same)]),
+            np.sort(times[order][np.append(~same, True)]),
+        )
+        between, longest = firsts[1:] - lasts[:-1], gaps[same].max()
+        unbroken = gaps[same].min() > 0 and longest <= 4 * np.diff(np.unique(times)).min()
+        if (
+            unbroken
+            and np.mean(gaps[same] <= 1.15 * gaps[same].min()) > 0.7
+            and np.mean((between <= 0) | (between > 4 * longest)) >= 0.5
+        ):
+            return (name,)
     return ()
 
 
@@ -161,7 +189,7 @@ def _alike(numbers: Numbers, names: list[str]) -> bool:
 
 def _holds_dates(table: Table, name: str) -> bool:
     if (values := table.native(name)) is not None:
-        numbers = values[:400] if values.dtype.kind in "iu" and is_time_name(name) else None
+        numbers = values if values.dtype.kind in "iu" and is_time_name(name) else None
         return values.dtype.kind == "M" or (numbers is not None and _is_full_date(name, numbers))
     import polars as pl
 
@@ -209,14 +237,16 @@ def _counter(table: Table, free: list[str]) -> tuple[str, ...]:
         return ()
     import polars as pl
 
-    cells = table.text(free[0]).head(1000).drop_nulls()
+    cells = table.text(free[0]).drop_nulls()
     numbers = cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     if len(numbers) < len(cells) / 2:
         return ()
-    gaps = np.diff(numbers)
-    if len(gaps) < 2 or not ((gaps > 0).all() or (gaps < 0).all()) or plain(free[0]) in _TARGETS:
+    gaps, moves = np.diff(np.sort(numbers)), np.diff(numbers)
+    if len(gaps) < 2 or not (gaps > 0).all() or plain(free[0]) in _TARGETS:
         return ()
-    return (free[0],) if (np.abs(gaps) == 1).all() or counts.guess_format(free[0], numbers) != "steps" else ()
+    regular = np.mean(gaps < 1.15 * gaps.min()) > 0.9 or (moves > 0).all() or (moves < 0).all()
+    counts_rows = np.mean(gaps == 1) > 0.99
+    return (free[0],) if counts_rows or (regular and counts.guess_format(free[0], numbers) != "steps") else ()
 
 
 def _unknown_spelling(table: Table, free: list[str]) -> tuple[str, ...]:
@@ -232,5 +262,5 @@ def _unknown_spelling(table: Table, free: list[str]) -> tuple[str, ...]:
 def _is_row_number(table: Table, name: str) -> bool:
     if not re.fullmatch(r"column1|unnamed0|index|no|nr|id|row|rownames|", plain(name)):
         return False
-    cells = table.text(name).head(1000).cast(float, strict=False).to_numpy()
-    return bool((np.abs(np.diff(cells)) == 1).all())
+    cells = table.text(name).cast(float, strict=False).to_numpy()
+    return bool((np.diff(np.sort(cells)) == 1).all())

@@ -8,6 +8,7 @@ from zoo.data.ingest.cells.names import plain
 from zoo.data.ingest.cells.numbers import Numbers
 from zoo.data.ingest.cells.times import read_times
 from zoo.data.ingest.rows import Rows, collect
+from zoo.data.ingest.stacked_frequencies import one_frequency
 from zoo.data.ingest.table import Table
 from zoo.data.options import DataOptions
 from zoo.data.schema import Layout, Reading, Schema
@@ -27,8 +28,11 @@ class Across(NamedTuple):
 
 def choose(table: Table, options: DataOptions) -> tuple[Rows, Schema]:
     """The schema's grid is left to be found."""
-    numbers = as_written = Numbers(table, options.thousands)
-    ids, time = columns.resolve(table, options.id), columns.resolve(table, options.time)
+    table = table.at_frequency(options.freq)
+    gaps = options.gaps or ("zero" if options.aggregate == "sum" else None)
+    numbers = Numbers(table, options.thousands, gaps=gaps)
+    no_id = [*map(plain, options.id)] == ["none"] and not columns.find(table, "none")
+    ids, time = columns.resolve(table, () if no_id else options.id), columns.resolve(table, options.time)
     targets = columns.resolve(table, options.target)
     moving = {*columns.resolve(table, options.past + options.future)}
     # The id of a stacked table may be named static before it exists.
@@ -37,12 +41,14 @@ def choose(table: Table, options: DataOptions) -> tuple[Rows, Schema]:
     wide_columns: tuple[str, ...] = ()
     if not targets and not options.wide and (across := stack_times(numbers, time, {*ids, *inputs})):
         layout, table, time, targets = across.layout, across.table, across.time, ("y",)
-        ids, numbers = ids or across.ids, Numbers(table, options.thousands)
+        ids = ids or across.ids
     time = time or guessing.guess_time(table, {*ids, *targets, *inputs})
+    table = one_frequency(table, time, options.freq)
+    numbers = numbers.over(table)
     times = read_times(table, time, options.time_format, None)
-    if not ids:
-        distinct = None if options.aggregate or times.format == "rows" else times.values
-        ids = guessing.guess_id(numbers, distinct, {*time, *targets, *moving})
+    if not ids and not no_id:
+        known = None if times.format == "rows" else times.values
+        ids = guessing.guess_id(numbers, known, {*time, *targets, *moving}, bool(options.aggregate))
     taken = {*ids, *time, *inputs}
     if not targets and not options.wide:
         targets = guessing.guess_target(numbers, taken, may_be_wide=not ids and bool(time))
@@ -51,7 +57,7 @@ def choose(table: Table, options: DataOptions) -> tuple[Rows, Schema]:
     if options.wide or not targets:
         layout, wide_columns, unused = "wide", targets, []
         table, key = stack_series(numbers, targets, taken)
-        ids, targets, numbers = (*ids, key), ("y",), Numbers(table, options.thousands)
+        ids, targets, numbers = (*ids, key), ("y",), numbers.over(table)
         times = times._replace(values=times.values[table.rows])
     schema = Schema(
         grid=Grid(), id=ids, time=time, targets=targets, covariates=columns.covariates(numbers, options, ids)
@@ -66,7 +72,8 @@ def choose(table: Table, options: DataOptions) -> tuple[Rows, Schema]:
         time_format=times.format,
         first_hour=times.first_hour,
         separator=table.separator,
-        thousands=as_written.thousands or numbers.thousands,
+        thousands=numbers.thousands,
+        units=tuple(numbers.units.items()),
         aggregate=options.aggregate,
         gaps=options.gaps,
     )

@@ -10,75 +10,69 @@ import numpy as np
 
 from zoo.data.ingest.cells.names import MONTHS, plain
 from zoo.data.ingest.cells.numbers import Numbers
-from zoo.data.ingest.table import Coded, Table
+from zoo.data.ingest.table import Coded, Selection, Table
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class Stacked(Table):
+class Stacked(Selection):
     """The `stacked` columns end to end as `y`, their labels in `key`, and the other columns repeated."""
 
     def __init__(self, numbers: Numbers, stacked: dict[str, str], key: str, numbered: bool = False) -> None:
-        source = self.source = numbers.table
-        self.rows = np.tile(np.arange(source.height), len(stacked))
+        source = numbers.table
+        super().__init__(source, np.tile(np.arange(source.height), len(stacked)))
         codes, labels = Coded.of(list(stacked.values()))
-        self.own = Table(
-            {
-                key: Coded(codes.repeat(source.height), labels),
-                "y": np.concatenate([*map(numbers.read, stacked)]),
-            },
-            len(self.rows),
-        )
-        if numbered:  # rows that nothing names
-            self.own.columns["unique_id"] = self.rows
-        kept = dict.fromkeys(name for name in source.columns if name not in stacked)
-        super().__init__(kept | self.own.columns, len(self.rows), source.name)
-        self.notes, self.zones, self.separator, self.sheet = (
-            source.notes,
-            source.zones,
-            source.separator,
-            source.sheet,
+        # Columns that are times belong to the same series, and so need the same unit.
+        values = [numbers.target(name, name if key in ("unique_id", "column") else "y") for name in stacked]
+        own = {key: Coded(codes.repeat(source.height), labels), "y": np.concatenate(values)}
+        self.own = Table(own | ({"unique_id": self.rows} if numbered else {}), self.height)
+        self.columns = (
+            dict.fromkeys(name for name in source.columns if name not in stacked) | self.own.columns
         )
 
     def native(self, name: str) -> np.ndarray | None:
-        if name in self.own.columns:
-            return self.own.native(name)
-        values = self.source.native(name)
-        return None if values is None else values[self.rows]
+        return self.own.native(name) if name in self.own.columns else super().native(name)
 
     def coded(self, name: str) -> Coded:
-        if name in self.own.columns:
-            return self.own.coded(name)
-        codes, values = self.source.coded(name)
-        return Coded(codes[self.rows], values)
+        return self.own.coded(name) if name in self.own.columns else super().coded(name)
 
     def ordered(self, name: str) -> Coded:
         """Series that were columns keep the columns' order."""
         return self.own.coded(name) if name in self.own.columns else super().ordered(name)
 
     def text(self, name: str) -> pl.Series:
-        return self.own.text(name) if name in self.own.columns else self.source.text(name).gather(self.rows)
+        return self.own.text(name) if name in self.own.columns else super().text(name)
 
-    def where(self, row: int) -> str:
-        return self.source.where(int(self.rows[row]))
+    def is_category(self, name: str) -> bool:
+        return name not in self.own.columns and super().is_category(name)
 
 
 def periods_across(names: Sequence[str]) -> dict[str, str]:
     """The names that are times, if most are, each with its label."""
     if sum(bool(re.search(r"\d\d", name)) for name in names) < max(2, len(names) / 3):
         return {}
+    from zoo.data.ingest.cells import dates
+
+    kinds = dates.label_frequencies(list(names))
+    groups = ([name for name, kind in zip(names, kinds, strict=True) if kind == one] for one in set(kinds))
+    times = {name for group in groups for name in _in_time_order(group)}
+    return {name: name for name in names if name in times} if len(times) >= max(2, len(names) / 3) else {}
+
+
+def _in_time_order(names: list[str]) -> list[str]:
+    """Those of the names that are times, if they run forward or backward."""
     import polars as pl
 
     from zoo.data.ingest.cells import dates
 
-    readings, clock, _ = dates.parse(pl.Series(list(names), dtype=pl.String))
+    readings, clock, _ = dates.parse(pl.Series(names, dtype=pl.String))
     for reading in readings:
         fits = (reading.days > -300 * 365 * 86_400e6) & (reading.days < 200 * 365 * 86_400e6)
         gaps = np.diff(reading.days[fits] + np.nan_to_num(clock[fits]))
-        if fits.sum() >= max(2, len(names) / 3) and ((gaps > 0).all() or (gaps < 0).all()):
-            return {name: name for name, fit in zip(names, fits, strict=True) if fit}
-    return {}
+        if len(gaps) and ((gaps > 0).all() or (gaps < 0).all()):
+            return [name for name, fit in zip(names, fits, strict=True) if fit]
+    return []
 
 
 def steps_across(names: Sequence[str]) -> dict[str, str]:

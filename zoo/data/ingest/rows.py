@@ -41,6 +41,13 @@ class Rows:
             origins=chosen if self.origins is None else self.origins[chosen],
         )
 
+    def without(self, unwanted: np.ndarray) -> "Rows":
+        """The other rows. A series that has none left is gone."""
+        rows = self.take(np.flatnonzero(~unwanted))
+        series, used = Coded.of_array(rows.series).in_order()
+        keys = {name: key[used] for name, key in self.keys.items()}
+        return replace(rows, series=series, ids=self.ids[used], keys=keys)
+
     def where(self, row: int) -> str:
         place = self.table.where(int(row if self.origins is None else self.origins[row]))
         return place + (f", series {as_label(self.ids[self.series[row]])}" if len(self.ids) > 1 else "")
@@ -61,14 +68,14 @@ def collect(
 ) -> Rows:
     """`sources` gives the columns that the table calls something else. The times are brought into `zone`."""
     table = numbers.table
-    values = {name: numbers.read(sources.get(name, name)) for name in schema.targets}
+    values = {name: numbers.target(sources.get(name, name), name) for name in schema.targets}
     labels = {}
     for covariate in schema.covariates:
         column = sources.get(covariate.name, covariate.name)
         if covariate.categorical:
             values[covariate.name], labels[covariate.name] = _categories(table.coded(column).in_order())
         else:
-            values[covariate.name] = numbers.read(column)
+            values[covariate.name] = numbers.read(column, covariate.name)
     series, keys = _series(table, schema.id)
     zone = zone if times.unit else None
     rows = Rows(table, series.codes, times.values, values, series.values, keys, labels, times.unit, zone)
@@ -104,6 +111,18 @@ def in_order(rows: Rows) -> Rows:
     ticks.sort()
     ticks %= len(rows)
     return rows.take(ticks)
+
+
+def ties_by_value(rows: Rows) -> Rows:
+    """Rows of one series and time in the order of their values, so that the table's order changes nothing."""
+    ties = rows.follows & (rows.times[1:] == rows.times[:-1])
+    if not ties.any():
+        return rows
+    tied = np.flatnonzero(np.append(ties, False) | np.append(False, ties))
+    groups = np.cumsum(np.append(True, ~ties))[tied]
+    order = np.arange(len(rows))
+    order[tied] = tied[np.lexsort([*(values[tied] for values in rows.values.values()), groups])]
+    return rows.take(order)
 
 
 def _categories(column: Coded) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +166,8 @@ def _without_unplaced(rows: Rows, schema: Schema) -> Rows:
     if len(nameless):
         raise InputError(
             f"In {table.name}, {listed(map(repr, schema.id))} is empty on {table.where(nameless[0])} "
-            f"({len(nameless):,} such rows), so the series is unknown. Fill it in, or remove those rows."
+            f"({len(nameless):,} such rows), so the series is unknown. Fill it in, or remove those rows. "
+            "If the column names no series, add --id none."
         )
     lost = np.flatnonzero(timeless)
     time = [table.text(name).gather(lost[:3]).fill_null("") for name in schema.time if name in table.columns]
@@ -161,8 +181,4 @@ def _without_unplaced(rows: Rows, schema: Schema) -> Rows:
             "--time."
         )
     table.notes.append(f"Dropped {len(lost):,} row(s) without a readable time: {examples}.")
-    rows = rows.take(np.flatnonzero(~timeless))
-    series, used = Coded.of_array(rows.series)
-    return replace(
-        rows, series=series, ids=rows.ids[used], keys={name: key[used] for name, key in rows.keys.items()}
-    )
+    return rows.without(timeless)

@@ -9,6 +9,7 @@ from zoo.data.ingest.frames import PandasTable, PolarsTable, comes_from, is_pand
 from zoo.data.ingest.remote import fetch, is_database
 from zoo.data.ingest.table import Table, Upload, from_array, from_records
 from zoo.data.options import FileOptions
+from zoo.declared import Texts
 from zoo.messages import InputError
 
 
@@ -22,15 +23,18 @@ def resolve(source: Any, options: FileOptions) -> Any:
     return fetch(source, options.query)
 
 
-def as_table(source: Any, options: FileOptions, usual_sheet: str | None = None) -> Table:
-    """`usual_sheet` is read if a workbook has it and the options name none."""
-    table = _open(fetch(source, options.query), options, usual_sheet)
+def as_table(source: Any, options: FileOptions, usual_sheet: str | None = None, wanted: Texts = ()) -> Table:
+    """Open a source. Unless the options choose among a file's tables, the last two arguments may.
+
+    `usual_sheet` is read if a workbook has it, and the one table that has the `wanted` columns.
+    """
+    table = _open(fetch(source, options.query), options, usual_sheet, wanted)
     if not table.height or not table.columns:
         raise InputError(f"There are no rows in {table.name}.")
     return table
 
 
-def _open(source: Any, options: FileOptions, usual_sheet: str | None) -> Table:
+def _open(source: Any, options: FileOptions, usual_sheet: str | None, wanted: Texts) -> Table:
     if isinstance(source, Table):
         return source
     if comes_from(source, "polars"):
@@ -43,7 +47,7 @@ def _open(source: Any, options: FileOptions, usual_sheet: str | None) -> Table:
     if isinstance(source, str | os.PathLike | Upload):
         from zoo.data.ingest.files import open_file  # imports polars
 
-        return open_file(source, options, usual_sheet)
+        return open_file(source, options, usual_sheet, wanted)
     if isinstance(source, list) and all(isinstance(row, dict) for row in source):
         return from_records(source)
     if isinstance(source, np.ndarray | list | tuple):

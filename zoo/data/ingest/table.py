@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 ARRAY = "the array"
+_SORTED_SAMPLE = 20_000  # rows
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Table:
         self.separator: str | None = None
         self.sheet: str | None = None
         self.zones: dict[str, str | None] = {}  # filled in as `native` meets zoned columns
+        self._coded: dict[str, Coded] = {}
 
     def native(self, name: str) -> np.ndarray | None:
         """Numbers, booleans or datetime64 (UTC if zoned); None if the column is text."""
@@ -92,8 +94,14 @@ class Table:
         return column if isinstance(column, np.ndarray) and column.dtype.kind in "biufM" else None
 
     def coded(self, name: str) -> Coded:
-        values = self.native(name)
-        return self._coded_text(name) if values is None else Coded.of_array(values)
+        if name not in self._coded:
+            values = self.native(name)
+            self._coded[name] = self._coded_text(name) if values is None else Coded.of_array(values)
+        return self._coded[name]
+
+    def at_frequency(self, freq: str | None) -> Table:
+        """This table with its times, for a format that gives only each series' start."""
+        return self
 
     def ordered(self, name: str) -> Coded:
         """An id column, coded in the order that its series take."""
@@ -110,8 +118,9 @@ class Table:
         return False
 
     def sample(self, name: str, size: int = 400) -> pl.Series:
-        """Some of a text column's cells, from all over it."""
+        """Some of a text column's cells. Sorting, where it is cheap, frees them of the order of rows."""
         cells = self.text(name).drop_nulls()
+        cells = cells.sort() if len(cells) <= _SORTED_SAMPLE else cells
         return cells.gather_every(len(cells) // size + 1)
 
     def where(self, row: int) -> str:
@@ -128,6 +137,40 @@ class Table:
             raise InputError(
                 f"Column {name!r} of {self.name} holds lists or objects, not single values."
             ) from None
+
+
+class Selection(Table):
+    """Some rows of another table, each any number of times."""
+
+    def __init__(self, source: Table, rows: np.ndarray) -> None:
+        super().__init__(dict.fromkeys(source.columns), len(rows), source.name)
+        self.source, self.rows = source, rows
+        self.notes, self.zones = source.notes, source.zones
+        self.separator, self.sheet = source.separator, source.sheet
+
+    def native(self, name: str) -> np.ndarray | None:
+        values = self.source.native(name)
+        return None if values is None else values[self.rows]
+
+    def coded(self, name: str) -> Coded:
+        return self._chosen(self.source.coded(name))
+
+    def ordered(self, name: str) -> Coded:
+        return self._chosen(self.source.ordered(name))
+
+    def text(self, name: str) -> pl.Series:
+        return self.source.text(name).gather(self.rows)
+
+    def is_category(self, name: str) -> bool:
+        return self.source.is_category(name)
+
+    def where(self, row: int) -> str:
+        return self.source.where(int(self.rows[row]))
+
+    def _chosen(self, column: Coded) -> Coded:
+        codes = column.codes[self.rows]
+        used = np.bincount(codes + 1, minlength=len(column.values) + 1)[1:] > 0
+        return Coded(np.append(np.cumsum(used) - 1, -1).astype(np.int32)[codes], column.values[used])
 
 
 def from_records(records: list[dict[Any, Any]], name: str = "the table") -> Table:

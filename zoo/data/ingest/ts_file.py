@@ -120,14 +120,15 @@ def _case(text: str, header: _Header) -> tuple[np.ndarray, str | None]:
             label = None
         elif header.classes and label not in header.classes:
             raise ValueError(f"has the label {label[:40]!r}, but @classLabel lists {listed(header.classes)}")
-    channels = [_numbers(part) for part in parts]
+    channels = [values_of(part) for part in parts]
     lengths = sorted({len(channel) for channel in channels})
     if len(lengths) > 1:
         raise ValueError(f"has channels of different lengths: {listed(lengths)}")
     return np.stack(channels, axis=1), label
 
 
-def _numbers(text: str) -> np.ndarray:
+def values_of(text: str) -> np.ndarray:
+    """Numbers with commas between, and ? for a missing one."""
     cells = text.split(",")
     values = np.empty(len(cells))
     for index, cell in enumerate(cells):

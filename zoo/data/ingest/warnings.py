@@ -1,13 +1,50 @@
-"""Warnings about readable data: series that have stopped, and covariates that give the answer away."""
+"""Checks of readable data: series that have stopped, zeros left out, covariates that give the answer away."""
 
 import numpy as np
 
 from zoo.data.ingest.assembly import known_lengths
 from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
-from zoo.messages import listed
+from zoo.messages import InputError, listed
 
 _SAMPLE = 300_000
+# The share of readings that follow a gap. Fewer gaps than this shift a mean little, or are a sensor's.
+_GAPS_IN_COUNTS, _GAPS_IN_AMOUNTS = 0.04, 0.15
+
+
+def refuse_unsaid_zeros(panel: Panel, name: str) -> None:
+    """Stop if many scattered steps have no row, no value is zero, and zero would be an ordinary value.
+
+    Sales tables leave out the days without sales, and masking those would forecast a sale every day.
+    """
+    values = panel.target[:, 0]
+    if panel.schema.reading.gaps or panel.present.all() or (values == 0).any():
+        return
+    rows = np.flatnonzero(~np.isnan(values))
+    known, series = values[rows], panel.offsets.searchsorted(rows, side="right") - 1
+    counts = np.bincount(series, minlength=len(panel))
+
+    def mean(each: np.ndarray) -> np.ndarray:
+        return np.bincount(series, each, len(panel)) / np.maximum(counts, 1)
+
+    least = np.fmin.reduceat(np.abs(values), panel.offsets[:-1])
+    follows = np.diff(series, prepend=-1) == 0
+    usual_change = mean(np.abs(np.diff(known, prepend=0)) * follows)
+    after_gap = mean(follows & ~panel.present[rows - 1])
+    # Counts, or counts at one price, are multiples of the least value, which is then one notch above zero.
+    notches = known / least[series]
+    counted = (mean(np.abs(notches - np.round(notches)) > 1e-6) == 0) & ((usual_change > 0) | (least == 1))
+    scattered = (after_gap >= np.where(counted, _GAPS_IN_COUNTS, _GAPS_IN_AMOUNTS)) & (
+        after_gap * counts >= 5
+    )
+    suspect = scattered & (counted | (least <= usual_change)) & (mean(known < 0) <= 0.05)
+    if suspect.any():
+        which = f", as in {listed(panel.ids[suspect], 3)}" if len(panel) > 1 else ""
+        raise InputError(
+            f"In {name}, {(~panel.present).sum():,} of {len(values):,} steps have no row, and no row holds a "
+            f"zero{which}. Add --gaps zero if nothing was sold or "
+            "counted then, or --gaps missing if the values are unknown."
+        )
 
 
 def early_ends(panel: Panel) -> list[str]:

@@ -10,6 +10,11 @@ from zoo.data.schema import Schema
 from zoo.data.timeline.grid import Grid
 from zoo.data.timeline.placing import exact_positions
 from zoo.data.timeline.zones import DAY, to_wall
+from zoo.messages import InputError
+
+_WHOLE = 0.8  # the share of its readings that a step within a series needs for its sum to count
+_LONG_WEEKEND = 3 * DAY
+_MISSED = 3  # transactions: by Poisson's law, a stretch that would hold so many is empty 5% of the time
 
 
 def usual_gaps(rows: Rows, schema: Schema, own: Grid | None) -> Literal["missing", "zero"]:
@@ -22,19 +27,59 @@ def gathered_positions(rows: Rows, schema: Schema, own: Grid | None) -> tuple[Ro
     if own and own.freq == grid.freq and (exact := exact_positions(rows, grid)) is not None:
         return rows, exact
     positions = _floor(rows.times, grid)
-    if (
-        own
-        and schema.reading.aggregate == "sum"
-        and schema.reading.gaps != "zero"
-        and _are_readings(rows, own)
-    ):
+    if schema.reading.aggregate != "sum":
+        return rows, positions
+    if own and schema.reading.gaps != "zero" and _are_readings(rows, own):
         values = {
             name: _whole_steps(rows, name, positions, grid, own)
             for name in schema.targets
             if name in rows.values
         }
-        rows = replace(rows, values=rows.values | values)
+        return replace(rows, values=rows.values | values), positions
+    return _without_unfinished(rows, positions, schema)
+
+
+def _without_unfinished(rows: Rows, positions: np.ndarray, schema: Schema) -> tuple[Rows, np.ndarray]:
+    """Transactions without the table's first and last step, where it begins or ends partway through one.
+
+    That shows as a silence at the step's edge, clearly longer than the other steps have there.
+    """
+    grid, known = schema.grid, np.zeros(len(rows), bool)
+    for name in set(schema.targets) & set(rows.values):
+        known |= ~np.isnan(rows.values[name])
+    moments = np.unique(rows.times[known])
+    if len(moments) < 2:
+        return rows, positions
+    steps, firsts = np.unique(_floor(moments, grid), return_index=True)
+    begins, ends = (grid.times(steps, np.array(step)).view(np.int64) for step in (0, 1))
+    before, after = moments[firsts] - begins, ends - moments[np.append(firsts[1:], 0) - 1]
+    rate = known.sum() / (moments[-1] - moments[0])
+    for edge, silences, verb in (0, before, "begins"), (-1, after, "ends"):
+        others = np.delete(silences, edge)
+        usual = (
+            np.quantile(others, 0.9, method="higher")
+            if len(others)
+            else max(np.diff(moments).max(), _LONG_WEEKEND)
+        )
+        if silences[edge] <= 1.25 * usual or silences[edge] * rate < _MISSED:
+            continue
+        unfinished = positions == steps[edge]
+        cause = (
+            f"{rows.table.name} {verb} at {grid.show(moments[edge])}, partway through the step from "
+            f"{grid.show_at(steps[edge])}"
+        )
+        if unfinished.all():
+            raise InputError(f"No step ({grid}) is whole: {cause}. Give rows that cover a whole one.")
+        rows.table.notes.append(
+            f"Left out {unfinished.sum():,} row(s) whose sum is no whole step's: {cause}."
+        )
+        rows, positions = rows.without(unfinished), positions[~unfinished]
     return rows, positions
+
+
+def floored(times: np.ndarray, grid: Grid) -> np.ndarray:
+    """The start of the step that each time falls in."""
+    return grid.times_at(_floor(times, grid)).view(np.int64)
 
 
 def _floor(times: np.ndarray, grid: Grid) -> np.ndarray:
@@ -67,13 +112,19 @@ def _whole_steps(rows: Rows, name: str, positions: np.ndarray, grid: Grid, own: 
         outside = own.times(own.locate(rows.times[edge]), np.array(beyond)).view(np.int64)
         partial.append(steps[edge[_floor(outside, grid) == positions[edge]]])
     edges = np.unique(np.concatenate(partial))
-    counts = np.bincount(steps[known])
-    thin = np.setdiff1d(np.flatnonzero((counts > 0) & (counts < 0.8 * np.median(counts[counts > 0]))), edges)
+    counts = np.bincount(steps[known], minlength=steps[-1] + 1)
+    starts = positions[np.flatnonzero(np.diff(steps, prepend=-1))]
+    begins, ends = (own.locate(grid.times(starts, np.array(step)).view(np.int64)) for step in (0, 1))
+    # A step is thin by its own calendar, which may give Saturdays fewer hours, and by the usual step too.
+    shares = counts / np.maximum((ends - begins) / own.stride, 1)
+    thin = np.setdiff1d(
+        np.flatnonzero((counts > 0) & (shares < _WHOLE * min(1, np.median(shares[counts > 0])))), edges
+    )
     masked = np.isin(steps, np.concatenate([edges, thin]))
     if masked.any():
         example = grid.show_at(positions[masked][-1])
         rows.table.notes.append(
             f"In {name!r}, {len(edges) + len(thin):,} step(s) such as {example} lack some of their readings, "
-            "so their sums count as missing. --gaps zero would keep them."
+            "so their sums count as missing."
         )
     return np.where(masked, np.nan, values)

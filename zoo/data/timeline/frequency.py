@@ -4,7 +4,9 @@ import re
 
 import numpy as np
 
+from zoo.data.timeline import calendars
 from zoo.data.timeline.grid import MONTH, Grid
+from zoo.data.timeline.pattern import MONDAY_TO_FRIDAY, Pattern
 from zoo.data.timeline.zones import DAY, HOUR, MINUTE, SECOND, to_wall
 from zoo.messages import InputError
 
@@ -13,12 +15,12 @@ _SPANS = {
     "us microsecond": 1,
     "ms millisecond": 1000,
     "s sec second": SECOND,
-    "min t minute": MINUTE,
+    "min t minute minutely": MINUTE,
     "h hr hour hourly": HOUR,
     "d day daily": DAY,
     "w wk week weekly": 7 * DAY,
 }
-_MONTHS = {"mo mon month monthly": 1, "q qs qe quarter quarterly": 3, "y ys ye a yr year yearly": 12}
+_MONTHS = {"mo mon month monthly": 1, "q qs qe quarter quarterly": 3, "y ys ye a yr year yearly annual": 12}
 ROUND_STEPS = np.array(
     [count * unit for unit in (1, 1000) for count in (1, 2, 5, 10, 20, 25, 40, 50, 100, 200, 250, 500)]
     + [count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
@@ -37,7 +39,7 @@ def parse_freq(text: str, zone: str | None, integer: bool) -> Grid:
             f"--freq is {text!r}, but the times are integer steps. Give a whole number, or dates."
         )
     if count == 1 and word in ("b", "bd"):
-        return Grid(unit="workday", zone=zone)
+        return _fixed(DAY, zone).on(Pattern.of_week(MONDAY_TO_FRIDAY))
     for words, size in (_SPANS | _MONTHS).items():
         if count and {word, word.removesuffix("s")} & set(words.split()) and word != "m":
             if words in _MONTHS:
@@ -57,17 +59,57 @@ def infer_grid(times: np.ndarray, follows: np.ndarray, zone: str | None, integer
         pairs = pairs[np.random.default_rng(0).integers(len(pairs), size=_SAMPLE)]
     early, late = times[pairs], times[pairs + 1]
     if integer:
-        return Grid(step=_step(late - early, 1))
+        return Grid(step=_step(late - early, 1)).on(calendars.numbered_periods(times))
+    grid = _regular_grid(early, late, zone)
+    gaps = grid.locate(late) - grid.locate(early)
+    if (gaps == grid.stride).all() or _on_month_ends(grid, late):
+        return grid
+    if (gaps % grid.stride == 0).all():
+        return with_opening_times(grid, times)
+    return _patterned_grid(grid, times, early, late)
+
+
+def with_opening_times(grid: Grid, times: np.ndarray) -> Grid:
+    """A grid of days or less, without the times of the week at which there is never a reading."""
+    if grid.unit not in ("clock", "elapsed") or grid.step > DAY or grid.pattern:
+        return grid
+    wall = to_wall(times, grid.zone)
+    phases = wall[:: len(wall) // _SAMPLE + 1] % grid.step
+    phase = commonest(phases)
+    steady = grid.step < DAY and np.mean(phases == phase) >= 0.3
+    return grid.on(calendars.opening_times(wall, grid.step, phase if steady else 0))
+
+
+def _patterned_grid(regular: Grid, times: np.ndarray, early: np.ndarray, late: np.ndarray) -> Grid:
+    """For times that are not all whole steps apart: a pattern, if most rows follow it from step to step."""
+    gaps = to_wall(late, regular.zone) - to_wall(early, regular.zone)
+    candidates = []
+    if np.median(gaps) >= 7 * DAY:
+        rule = calendars.calendar_rule(to_wall(np.concatenate([early, late]), regular.zone))
+        if rule and (rule.roll or len(rule.offsets) > 1):
+            candidates.append(regular.on(rule))
+    shared = int(np.gcd.reduce(gaps, initial=DAY))
+    if shared >= MINUTE and np.mean(gaps % regular.stride == 0) < 0.9:
+        candidates.append(with_opening_times(_fixed(shared, regular.zone), times))
+    for grid in candidates:
+        if grid.pattern and np.mean(grid.locate(late) - grid.locate(early) == grid.stride) >= 0.6:
+            return grid
+    return with_opening_times(regular, times)
+
+
+def _regular_grid(early: np.ndarray, late: np.ndarray, zone: str | None) -> Grid:
     if np.median(late - early) >= 27 * DAY and (months := _month_step(early, late, zone)):
         return Grid(unit="month", step=months, zone=zone)
     gaps, wall_gaps = late - early, to_wall(late, zone) - to_wall(early, zone)
     step = _step(wall_gaps[wall_gaps > 0] if (wall_gaps > 0).any() else gaps, DAY)
-    if step == DAY and (workdays := _workdays(to_wall(early, zone) // DAY, to_wall(late, zone) // DAY)):
-        return Grid(unit="workday", workdays=workdays, zone=zone)
     by_instant, by_clock = np.count_nonzero(gaps % step), np.count_nonzero(wall_gaps % step)
     if by_instant == by_clock or step <= HOUR:
         return _fixed(step, zone)
     return Grid(unit="elapsed" if by_instant < by_clock else "clock", step=step, zone=zone)
+
+
+def _on_month_ends(grid: Grid, times: np.ndarray) -> bool:
+    return grid.unit == "month" and bool((grid.locate(times + DAY) % MONTH < DAY).all())
 
 
 def commonest(values: np.ndarray) -> int:
@@ -105,16 +147,3 @@ def _month_step(early: np.ndarray, late: np.ndarray, zone: str | None) -> int | 
     if counted_in_days or np.mean(drift <= 6 * DAY) < 0.9:
         return None
     return _step(months[months > 0], 1)
-
-
-def _workdays(early: np.ndarray, late: np.ndarray) -> str | None:
-    """The days of the week in use, if others are skipped every time."""
-    used = np.bincount((np.concatenate([early, late]) + 3) % 7, minlength=7) > 0
-    if not used[5:].any():
-        used[:5] = True
-    mask = "".join("1" if day else "0" for day in used)
-    if used.all() or used.sum() < 3:
-        return None
-    steps = np.busday_count(early.view("datetime64[D]"), late.view("datetime64[D]"), weekmask=mask)
-    skips = np.count_nonzero(late - early > steps)
-    return mask if skips >= (1 if mask == "1111100" else 3) and np.mean(steps == 1) >= 0.7 else None

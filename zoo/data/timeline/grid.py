@@ -1,10 +1,11 @@
-"""The regular steps that readings fall on: integers, elapsed time, days, working days or months."""
+"""The regular steps that readings fall on: integers, elapsed time, days, months, or a pattern of steps."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from zoo.data.timeline.pattern import MEAN_MONTH, MONDAY_TO_FRIDAY, WEEK, Pattern
 from zoo.data.timeline.zones import DAY, HOUR, MINUTE, SECOND, to_instants, to_wall
 from zoo.declared import FrozenModel
 
@@ -25,20 +26,37 @@ class Grid(FrozenModel):
     """Every time has an int64 *position*, and a step always adds `stride` to it.
 
     A position is the integer itself, or microseconds since 1970 in a calendar bent to make steps equal:
-    the local clock's, one without days off, or one whose months all have 31 days (the 31st is any month's
-    end). So a series' first position, its *start*, also holds its anchor: Fridays, noon, the month's end.
+    the local clock's, one with only a pattern's steps, or one whose months all have 31 days (the 31st is any
+    month's end). So a series' first position, its *start*, also holds its anchor, such as Fridays or noon.
     """
 
-    unit: Literal["integer", "elapsed", "clock", "workday", "month"] = "integer"
+    unit: Literal["integer", "elapsed", "clock", "month"] = "integer"
     step: int = Field(default=1, ge=1)
     """In microseconds for elapsed and clock time, otherwise in the unit."""
     zone: str | None = None
-    workdays: str = "1111100"
-    """From Monday to Sunday, the days that count when the unit is the workday."""
+    pattern: Pattern | None = None
+    """The steps that count, if not all do. It goes with integer or clock time, and `step` is its length."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_run_format_2(cls, fields: Any) -> Any:
+        """Runs of that format name working days as a unit, whose positions are those of the pattern."""
+        if not isinstance(fields, dict) or "workdays" not in fields:
+            return fields
+        fields = dict(fields)
+        mask = fields.pop("workdays")
+        if fields.get("unit") == "workday":
+            fields |= {"unit": "clock", "step": DAY, "pattern": Pattern.of_week(str(mask))}
+        return fields
+
+    def on(self, pattern: Pattern | None) -> "Grid":
+        """This grid with only a pattern's steps, if there is one."""
+        unit = "integer" if self.unit == "integer" else "clock"
+        return self.replace(unit=unit, step=pattern.length, pattern=pattern) if pattern else self
 
     @property
     def stride(self) -> int:
-        return self.step * (MONTH if self.unit == "month" else DAY if self.unit == "workday" else 1)
+        return self.step * MONTH if self.unit == "month" else self.step
 
     def advance(self, starts: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return np.asarray(starts + np.asarray(steps, np.int64) * self.stride)
@@ -49,28 +67,27 @@ class Grid(FrozenModel):
     def times_at(self, positions: np.ndarray) -> np.ndarray:
         """Integers, or datetime64[us] (UTC instants if there is a zone)."""
         if self.unit == "integer":
-            return positions
+            return self._wall(positions)
         instants = positions if self.unit == "elapsed" else to_instants(self._wall(positions), self.zone)
         return np.asarray(instants).view("datetime64[us]")
 
     def wall_seconds(self, starts: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """What the local clock reads, in seconds since 1970. Integer steps stand for themselves."""
-        positions = self.advance(starts, steps)
-        return positions if self.unit == "integer" else self._wall(positions) // SECOND
+        wall = self._wall(self.advance(starts, steps))
+        return wall if self.unit == "integer" else wall // SECOND
 
     def locate(self, times: np.ndarray) -> np.ndarray:
-        """The positions of int64 times. A day off has the position of the next working day."""
-        if self.unit in ("integer", "elapsed"):
+        """The positions of int64 times. One between a pattern's steps has a position in the next step."""
+        if self.unit == "elapsed":
             return times
         wall = to_wall(times, self.zone)
-        if self.unit == "clock":
+        if self.pattern:
+            steps = self.pattern.step_at(wall)
+            return steps * self.step + (wall - self.pattern.start_of(steps)) % self.step
+        if self.unit != "month":
             return wall
-        if self.unit == "month":
-            months = wall.view("datetime64[us]").astype("datetime64[M]")
-            return months.view(np.int64) * MONTH + wall - months.astype("datetime64[us]").view(np.int64)
-        days, clock = np.divmod(wall, DAY)
-        weeks, weekday = np.divmod(days + 3, 7)  # 1970 began on a Thursday
-        return (weeks * len(self._open) + np.searchsorted(self._open, weekday)) * DAY + clock
+        months = wall.view("datetime64[us]").astype("datetime64[M]")
+        return months.view(np.int64) * MONTH + wall - months.astype("datetime64[us]").view(np.int64)
 
     def last_step(self, starts: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The last step at or before each int64 time."""
@@ -78,20 +95,16 @@ class Grid(FrozenModel):
         steps = steps + (self.times(starts, steps + 1).view(np.int64) <= times)
         return steps - (self.times(starts, steps).view(np.int64) > times)
 
-    @property
-    def _open(self) -> np.ndarray:
-        return np.array([day for day, mark in enumerate(self.workdays) if mark == "1"])
-
     def _wall(self, positions: np.ndarray) -> np.ndarray:
         if self.unit == "elapsed":
             return to_wall(positions, self.zone)
-        if self.unit == "clock" or not positions.size:
+        if self.pattern:
+            steps, within = np.divmod(positions, self.step)
+            return np.asarray(self.pattern.start_of(steps) + within)
+        if self.unit != "month" or not positions.size:
             return positions
         days = positions // DAY
         clock = positions - days * DAY
-        if self.unit == "workday":
-            weeks, nth = np.divmod(days, len(self._open))
-            return (weeks * 7 + self._open[nth] - 3) * DAY + clock
         months = days // 31
         first = months.min()
         firsts = (
@@ -107,15 +120,17 @@ class Grid(FrozenModel):
         """A step's typical length."""
         if self.unit == "integer":
             return None
+        if self.pattern:
+            return self.pattern.typical_gap / SECOND
         return self.step * 365.25 / 12 * 86_400 if self.unit == "month" else self.stride / SECOND
 
     @property
     def seasons(self) -> tuple[int, ...]:
         """The calendar's cycles, in steps, the main one first."""
+        if self.pattern:
+            return self.pattern.seasons
         if self.unit == "integer":
             return ()
-        if self.unit == "workday":
-            return (len(self._open),)
         cycles: tuple[int, ...]
         if self.unit == "month":
             cycles = (12,)
@@ -134,26 +149,46 @@ class Grid(FrozenModel):
 
     @property
     def freq(self) -> str:
-        """The step as `--freq` spells it."""
+        """The step as `--freq` spells it. For a pattern, that is the nearest regular step."""
         count, short, _ = self._spelling()
         return f"{count}{short}"
 
     def _spelling(self) -> tuple[int, str, str]:
-        if self.unit in ("elapsed", "clock"):
-            short, word, size = next(unit for unit in _UNITS + _SMALL_UNITS if self.step % unit[2] == 0)
-            return self.step // size, short, word
-        short, word = {"integer": ("", "step"), "workday": ("bd", "working day"), "month": ("mo", "month")}[
-            self.unit
-        ]
-        return self.step, short, word
+        if self.unit == "integer":
+            return self.step, "", "step"
+        if self.unit == "month":
+            return self.step, "mo", "month"
+        if self.pattern and self.step == DAY:
+            months = round(self.pattern.typical_gap / MEAN_MONTH - 0.25)
+            return (months, "mo", "month") if months else (1, "bd", "working day")
+        short, word, size = next(unit for unit in _UNITS + _SMALL_UNITS if self.step % unit[2] == 0)
+        return self.step // size, short, word
 
     def __str__(self) -> str:
         count, _, word = self._spelling()
+        regular = _NAMES.get(self.freq) or (f"every {word}" if count == 1 else f"every {count} {word}s")
+        if self.pattern:
+            return self._named(self.pattern, regular)
         if self.unit == "integer":
             return "integer steps" if count == 1 else f"integer steps of {count}"
-        if self.freq == "1bd":
-            return "trading days" if self.workdays == "1111100" else f"daily, {len(self._open)} days a week"
-        return _NAMES.get(self.freq) or (f"every {word}" if count == 1 else f"every {count} {word}s")
+        return regular
+
+    def _named(self, pattern: Pattern, regular: str) -> str:
+        count = len(pattern.offsets)
+        if self.unit == "integer":
+            return f"{count} numbered periods a year"
+        if self.step < DAY:
+            return f"{regular} while open, {count:,} steps a {'day' if pattern.cycle == DAY else 'week'}"
+        if pattern.duration == WEEK:
+            trading = pattern == Pattern.of_week(MONDAY_TO_FRIDAY)
+            return "trading days" if trading else f"daily, {count} days a week"
+        if count == 1:
+            return (
+                f"{regular}, on {'working days' if pattern.weekdays == MONDAY_TO_FRIDAY else 'one weekday'}"
+            )
+        if pattern.cycle == 1:
+            return "twice a month" if count == 2 else f"{count} times a month"
+        return f"{pattern.seasons[0]} fiscal periods a year"
 
     def show_at(self, position: np.integer) -> str:
         return self.show(self.times_at(np.asarray(position)))

@@ -1,4 +1,4 @@
-"""Several rows in one step: copies are dropped, a few conflicts averaged, and many refused."""
+"""Several rows in one step: copies are dropped, a few small conflicts averaged, and others refused."""
 
 from dataclasses import replace
 
@@ -7,10 +7,12 @@ import numpy as np
 from zoo.data.ingest.columns import flag
 from zoo.data.ingest.rows import Rows
 from zoo.data.schema import Schema
-from zoo.data.timeline.placing import aggregating_advice
+from zoo.data.timeline.pattern import MONDAY, WEEK
+from zoo.data.timeline.zones import DAY, SECOND
 from zoo.messages import InputError
 
 _CONFLICTS = 0.02  # the share of rows that may disagree with another of the same time
+_CLOSE = 0.25  # of the larger value: two readings of one thing, such as a figure and its correction
 
 
 def merge_repeats(rows: Rows, schema: Schema) -> Rows:
@@ -47,13 +49,15 @@ def _judge(rows: Rows, schema: Schema, later: np.ndarray) -> None:
 
     # One doubled hour a year is a clock being put back, however short the file.
     doubled_hour = len(rows.ids) * int(3600 // grid.seconds) if grid.seconds else 0
-    if len(conflicts) > max(_CONFLICTS * len(rows), min(max(doubled_hour, 2), len(rows) // 5)):
-        times = replace(rows, times=grid.times_at(rows.times).view(np.int64))
+    too_many = len(conflicts) > max(_CONFLICTS * len(rows), min(max(doubled_hour, 2), len(rows) // 5))
+    if len(refused := conflicts if too_many else _far_apart(rows, schema, conflicts)):
+        ids = _telling_ids(rows, schema, later)
         raise InputError(
-            f"In {table.name}, {len(conflicts):,} of {len(rows):,} rows repeat a time with another value, "
-            f"such as {example(conflicts[0])}. If they are different series, add "
-            f"{_id_advice(rows, schema, later)}. If not, they must be combined. "
-            f"{aggregating_advice(times, grid)}"
+            f"In {table.name}, {len(refused):,} of {len(rows):,} rows repeat a time with "
+            f"{'another' if too_many else 'a very different'} value, such as {example(refused[0])}. "
+            + (f"If they are different series, add {flag('id', ids)}. " if ids else "")
+            + "To combine them, add --aggregate sum for amounts such as sales and refunds, --aggregate mean "
+            "for readings, or --aggregate last if the later row is a correction."
         )
     if len(copies):
         table.notes.append(
@@ -66,8 +70,29 @@ def _judge(rows: Rows, schema: Schema, later: np.ndarray) -> None:
         )
 
 
-def _id_advice(rows: Rows, schema: Schema, later: np.ndarray) -> str:
-    """The unused columns that tell repeated rows apart, those with the fewest values first."""
+def _far_apart(rows: Rows, schema: Schema, conflicts: np.ndarray) -> np.ndarray:
+    """The rows whose target is further from the row before than that series moves in a usual step."""
+    grid, far = schema.grid, np.zeros(len(conflicts), bool)
+    # Clocks are put back at weekends, and the two passes of that hour are different readings.
+    weekend = (grid.wall_seconds(rows.times[conflicts], 0 * conflicts) * SECOND - MONDAY) % WEEK >= 5 * DAY
+    allowance = np.where(weekend & (grid.unit != "integer" and grid.stride < DAY), 10, 1)
+    for name in set(schema.targets) & set(rows.values):
+        values = rows.values[name]
+        changes = np.abs(np.diff(values))
+        ordinary = rows.follows & ~np.isnan(changes)
+        for shift in -2, -1, 0:
+            ordinary[np.clip(conflicts + shift, 0, len(ordinary) - 1)] = False
+        series, count = rows.series[1:][ordinary], len(rows.ids)
+        usual = np.bincount(series, changes[ordinary], count) / np.maximum(
+            np.bincount(series, None, count), 1
+        )
+        size = np.maximum(np.abs(values[conflicts]), np.abs(values[conflicts - 1]))
+        far |= changes[conflicts - 1] > np.maximum(_CLOSE * size, allowance * usual[rows.series[conflicts]])
+    return conflicts[far]
+
+
+def _telling_ids(rows: Rows, schema: Schema, later: np.ndarray) -> list[str]:
+    """The id columns, with unused ones that tell all repeated rows apart. Empty if none do."""
     table = rows.table
     origins = np.arange(len(rows)) if rows.origins is None else rows.origins
     unused = [name for name in table.columns if name not in (*schema.id, *schema.time, *schema.targets)]
@@ -84,8 +109,8 @@ def _id_advice(rows: Rows, schema: Schema, later: np.ndarray) -> str:
         if len(rows) - len(distinct) < 0.9 * (len(rows) - count):
             moments, count, chosen = finer, len(distinct), [*chosen, name]
         if count == len(rows):
-            return flag("id", chosen)
-    return "--id COLUMN"
+            return chosen
+    return []
 
 
 def _combine(values: np.ndarray, firsts: np.ndarray, way: str) -> np.ndarray:

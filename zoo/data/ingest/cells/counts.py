@@ -1,15 +1,16 @@
-"""Times that are written as numbers: steps, years, 20240131, epochs, and Excel's day counts."""
+"""Times that are written as numbers: steps, years, weeks, 20240131, epochs, and Excel's day counts."""
 
 from contextlib import suppress
 
 import numpy as np
 
+from zoo.data.ingest.cells import periods
 from zoo.data.ingest.cells.names import part_named, plain
 from zoo.data.timeline.zones import DAY, HOUR, MINUTE, NO_TIME, SECOND
 
 EPOCHS = {"epoch-s": 1e6, "epoch-ms": 1e3, "epoch-us": 1.0, "epoch-ns": 1e-3}
 _DIGITS = {"%Y": 4, "%Y%m": 6, "%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
-FORMATS = (*EPOCHS, *_DIGITS, "excel", "decimal-year")
+FORMATS = (*EPOCHS, *_DIGITS, *periods.SHIFTS, "excel", "decimal-year")
 _STEP_NAMES = ("step", "t", "timeidx", "timestep", "index")
 
 
@@ -22,18 +23,23 @@ def guess_format(name: str, known: np.ndarray) -> str:
     whole = known.dtype.kind != "f" or bool((known % 1 == 0).all())
     if high <= 2200 and (low >= 1700 or part_named(name) == "year") and (low < 2100 or name != "ds"):
         return "%Y" if whole else "decimal-year"
+    if whole and 180_000 < low <= high < 220_000 and (last := (known % 100).max()) <= 53:
+        several_years = low // 100 < high // 100
+        if part_named(name) == "week" or (last > 13 and (several_years or "week" in plain(name))):
+            return periods.WEEKS
+    some = known[:: len(known) // 5000 + 1]
     for format, digits in list(_DIGITS.items())[1:]:
         scale = 10 ** (digits - 4)
         if (
             whole
             and 1800 <= low // scale <= high // scale <= 2200
-            and (to_times(known[:5000], format) != NO_TIME).all()
+            and (to_times(known if digits == 6 else some, format) != NO_TIME).all()
         ):
             return format
     dated = any(word in plain(name) for word in ("date", "datum", "fecha", "timestamp", "month"))
     if (dated and 10_000 <= low <= high <= 80_000) or (not whole and 30_000 <= low <= high <= 60_000):
         return "excel"
-    middle = float(np.quantile(known[:5000], 0.5, method="lower"))
+    middle = float(np.quantile(some, 0.5, method="lower"))
     return next((format for format, unit in EPOCHS.items() if 1e14 <= middle * unit < 5e15), "steps")
 
 
@@ -49,6 +55,8 @@ def to_times(values: np.ndarray, format: str) -> np.ndarray:
     values = values.astype(np.float64)
     if format in EPOCHS:
         return as_int64(values * EPOCHS[format])
+    if format in periods.SHIFTS:
+        return periods.mondays(values, format)
     if format == "excel":
         return as_int64(np.round((values - 25_569) * 86_400) * SECOND)
     if format == "decimal-year":
@@ -85,8 +93,7 @@ def even_steps(values: np.ndarray) -> np.ndarray | None:
         step = np.sort(np.diff(distinct))[len(distinct) // 2 - 1]
         step = np.ptp(distinct) / np.round(np.diff(distinct) / step).sum()
         steps = (values - distinct[0]) / step
-        strays, moves = np.abs(steps - np.round(steps)), np.abs(np.diff(steps))
-        if np.isfinite(moves).any() and np.nanmax(strays) < 0.05 and np.nanmedian(moves) < 1.5:
+        if np.nanmax(np.abs(steps - np.round(steps))) < 0.05 and np.nanmax(steps) < 1.5 * len(distinct):
             return as_int64(steps + np.round(distinct[0] / step))
     return None
 

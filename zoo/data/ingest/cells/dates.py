@@ -49,6 +49,16 @@ _SHAPES = {
     rf"\d{{4}} w {_SMALL} \d": ("%G w %V %u",),
     r"[12]\d{3}": ("%Y",),
 }
+YEAR_AND_COUNT = (
+    r"(?i)^(?:fy\s?)?(?<year>[12]\d{3})"
+    r"(?:\W*(?:(?<week>w|wk|week|kw)|(?<period>p|fp|per|period))\s?|[-/_ ])(?<count>\d\d?)$"
+)
+_FREQUENCIES = {
+    "1y": r"^(fy|cy)?\s?\d{4}$",
+    "1q": r"q ?[1-4]|\dq\b",
+    "6mo": r"[hs][12]\b",
+    "1w": r"\dw|\bw\d",
+}
 _YEARLESS = rf"^{_SMALL} {_SMALL}$"
 
 
@@ -101,7 +111,9 @@ def with_format(cells: pl.Series, format: str) -> np.ndarray:
     """Microseconds since 1970 by a strptime format, or NO_TIME."""
     if "%H" in format and "%M" not in format:  # polars wants both or neither
         cells, format = cells + " 0", format + " %M"
-    if not re.search("%[-_0]?[dejuVFDsc]", format):  # and a day
+    if re.search("%[UVW]", format) and not re.search("%[aAuw]", format):  # a week begins on its first day
+        cells, format = cells + (" 7" if "%U" in format else " 1"), format + " %u"
+    if not re.search("%[-_0]?[dejuwVFDsc]", format):  # and a day
         cells, format = cells + " 1", format + " %d"
         if not re.search("%-?[mbB]", format):
             cells, format = cells + " 1", format + " %m"
@@ -129,7 +141,20 @@ def looks_like_time(cells: pl.Series) -> pl.Series:
     shapes = "|".join([*(f"^{shape}$" for shape in _SHAPES), _YEARLESS])
     dates = _tidy(parts["date"])
     named = dates.str.extract(f"({_NAME})").is_in(list(set(MONTHS.values()))).fill_null(True)
-    return (dates.str.contains(shapes) & named) | ((dates == "") & parts["hour"].is_not_null())
+    counted = cells.str.contains(YEAR_AND_COUNT)
+    return counted | (dates.str.contains(shapes) & named) | ((dates == "") & parts["hour"].is_not_null())
+
+
+def label_frequencies(labels: list[str]) -> list[str | None]:
+    """The frequency that each label's spelling shows, as `--freq` gives it. None for one that is no time."""
+    cells = pl.Series(labels, dtype=pl.String).str.strip_chars().str.to_lowercase()
+    if not cells.cast(pl.Float64, strict=False).has_nulls():
+        return [None] * len(labels)
+    words = _tidy(_parts(cells)["date"]).str.count_matches(" ")
+    kind = pl.when(words >= 2).then(pl.lit("1d")).when(words == 1).then(pl.lit("1mo"))
+    for freq, pattern in _FREQUENCIES.items():
+        kind = pl.when(cells.str.contains(pattern)).then(pl.lit(freq)).otherwise(kind)
+    return pl.select(pl.when(looks_like_time(cells)).then(kind)).to_series().to_list()
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:

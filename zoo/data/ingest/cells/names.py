@@ -20,11 +20,28 @@ MONTHS = {"mrz": "mar", "mrt": "mar"} | {
     if name[:length] != "jui"
 }
 
+FISCAL_YEARS = ("fiscalyear", "fy", "financialyear", "fiscalyr", "geschäftsjahr")
 PARTS = {
-    "year": ("year", "yr", "yyyy", "jahr", "année", "annee", "año", "ano", "anno", "jaar"),
+    "year": ("year", "yr", "yyyy", "jahr", "année", "annee", "año", "ano", "anno", "jaar", *FISCAL_YEARS),
     "quarter": ("quarter", "qtr", "quartal", "trimestre"),
     "month": ("month", "mon", "mo", "mm", "monat", "mois", "mes", "mês", "mese", "maand"),
-    "week": ("week", "wk", "isoweek", "woche", "kw", "semaine", "semana"),
+    "week": (
+        "week",
+        "wk",
+        "isoweek",
+        "woche",
+        "kw",
+        "semaine",
+        "semana",
+        "weekno",
+        "weeknum",
+        "weeknumber",
+        "weekofyear",
+        "yearweek",
+        "fiscalweek",
+        "retailweek",
+    ),
+    "period": ("period", "periode", "periodo", "fiscalperiod", "fiscalmonth", "fiscalquarter", "periodno"),
     "day": ("day", "dd", "dy", "dayofmonth", "tag", "jour", "día", "dia", "giorno", "dag"),
     "day of year": ("dayofyear", "doy", "julianday"),
     "hour": (

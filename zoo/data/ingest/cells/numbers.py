@@ -15,23 +15,43 @@ if TYPE_CHECKING:
     import polars as pl
 
 _UNREADABLE = 0.05  # the share of a column's cells that may be something other than numbers
-_SENTINELS = (-99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0)
+_SENTINELS = (-99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0)
+_DASHES = 5  # cells; so many, in a column without a zero, may each be one
 _LARGEST = 1e100  # squares and sums of anything more are not safe
 _MARKS = {",": "comma", ".": "dot"}
 
 
 class Numbers:
-    """`given` is the user's thousands mark, and `usual` is how the training table was read."""
+    """Reads columns of numbers from a table.
 
-    def __init__(self, table: Table, given: str | None = None, usual: Reading | None = None) -> None:
+    Args:
+        table: The table.
+        given: The user's thousands mark.
+        usual: How the training table was read, if this is a later one.
+        gaps: What a step without a value means, if that is settled. A dash in a target means the same.
+    """
+
+    def __init__(
+        self, table: Table, given: str | None = None, usual: Reading | None = None, gaps: str | None = None
+    ) -> None:
         self.table, self.given, self.usual = table, given, usual
-        self.thousands = given  # as far as it has been settled
+        self.gaps = usual.gaps if usual else gaps
+        # What has been settled so far.
+        self.thousands, self.units = given, dict(usual.units if usual else ())
+
+    def over(self, table: Table) -> Numbers:
+        """The same reader for a table that was made from this one."""
+        if table is self.table:
+            return self
+        other = Numbers(table, self.given, self.usual, self.gaps)
+        other.thousands, other.units = self.thousands, self.units
+        return other
 
     def fits(self, name: str) -> bool:
         """Whether a column is one of quantities, and not of categories or codes."""
         if (values := self.table.native(name)) is not None:
             return values.dtype.kind != "M"
-        from zoo.data.ingest.cells import spelling
+        from zoo.data.ingest.cells import spelling, units
 
         cells = self.table.text(name).drop_nulls()
         cells = (cells if len(cells) < 100_000 else self.table.sample(name, 100_000)).unique()
@@ -40,7 +60,7 @@ class Numbers:
         if not cells.cast(float, strict=False).has_nulls():
             return True
         cells = cells.filter(~spelling.is_missing(cells))
-        count = spelling.looks_numeric(cells).sum()
+        count = units.looks_numeric(cells).sum()
         return count == len(cells) or count > max(len(cells) / 2, 8)
 
     def is_empty(self, name: str) -> bool:
@@ -53,23 +73,43 @@ class Numbers:
             spelling.is_missing(cells).all()
         )
 
-    def read(self, name: str) -> np.ndarray:
+    def target(self, name: str, quantity: str | None = None) -> np.ndarray:
+        """A column to forecast, in which a dash may be a zero."""
+        values = self.read(name, quantity)
+        if self.table.native(name) is not None or not np.isnan(values).any():
+            return values
+        from zoo.data.ingest.cells import spelling
+
+        cells = self.table.text(name).str.strip_chars()
+        dashes = cells.str.contains(spelling.DASH).fill_null(False).to_numpy()
+        zeros = dashes & ((cells.str.len_chars() > 1).fill_null(False).to_numpy() | (self.gaps == "zero"))
+        if zeros.any():
+            self._note(f"In {name!r}, a dash such as {cells[int(zeros.argmax())]!r} counts as zero.")
+        elif (
+            not self.gaps
+            and dashes.sum() >= max(_DASHES, _UNREADABLE * len(cells))
+            and not (values == 0).any()
+        ):
+            raise InputError(
+                f"Column {name!r} of {self.table.name} has {dashes.sum():,} dashes, such as on "
+                f"{self.table.where(int(dashes.argmax()))}, and no 0. Add --gaps zero if they are zeros, as "
+                "in accounts, or --gaps missing if the values are unknown."
+            )
+        return np.where(zeros, 0.0, values)
+
+    def read(self, name: str, quantity: str | None = None) -> np.ndarray:
+        """Columns of the same `quantity`, which is by default their name, are brought to one unit."""
         values = self.table.native(name)
         if values is None:
-            values = self._parse(name)
+            values = self._parse(name, quantity or name)
         elif values.dtype.kind == "M":
             raise InputError(f"Column {name!r} of {self.table.name} holds times, where numbers are needed.")
         values = values.astype(np.float64, copy=False)
         lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
         if lowest < -_LARGEST or highest > _LARGEST:
             values = self._masked(name, values, np.abs(values) > _LARGEST)
-        # Loggers write -999 for no reading. It is one only when nothing else comes near it.
-        if (
-            lowest in _SENTINELS
-            and lowest < highest
-            and not ((values > lowest) & (values < lowest / 10)).any()
-        ):
-            values = self._masked(name, values, values == lowest)
+        if lowest < -99 and lowest < highest and (sentinels := _sentinels(values)).any():
+            values = self._masked(name, values, sentinels)
         return values
 
     def _masked(self, name: str, values: np.ndarray, bad: np.ndarray) -> np.ndarray:
@@ -80,29 +120,31 @@ class Numbers:
         )
         return np.where(bad, np.nan, values)
 
-    def _parse(self, name: str) -> np.ndarray:
+    def _parse(self, name: str, quantity: str) -> np.ndarray:
         import polars as pl
 
-        from zoo.data.ingest.cells import spelling
+        from zoo.data.ingest.cells import spelling, units
 
         table, cells = self.table, self.table.text(name)
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.null_count() == cells.null_count() and self._dots_are_decimal():
             return numbers.to_numpy()
-        digits = spelling.bare(cells)
+        parts = units.split(spelling.ascii_digits(cells))
+        digits = spelling.bare(parts.numbers)
         numbers = spelling.to_numbers(digits, self.given or self._thousands(name, digits))
-        if len(units := spelling.units(cells.filter(numbers.is_not_null()))) > 1:
-            raise InputError(
-                f"Column {name!r} of {table.name} mixes {listed(units)}. Convert it to one unit."
-            )
-        if units:
-            self._note(f"Took the {units[0]} sign off the numbers, and left them unscaled.")
+        if len(signs := spelling.signs(parts.numbers.filter(numbers.is_not_null()))) > 1:
+            raise self._mixed(name, signs)
+        if signs:
+            self._note(f"Took the {signs[0]} sign off the numbers, and left them unscaled.")
+        numbers = self._in_one_unit(name, quantity, numbers, parts.suffixes, bool(signs))
         failed = numbers.is_null() & cells.is_not_null()
         marked = failed & spelling.is_missing(cells)
         unreadable = (failed & ~marked).arg_true()
         examples = listed((f"{cells[row][:40]!r} on {table.where(row)}" for row in unreadable[:3]), 3)
-        other_marks = spelling.looks_numeric(cells.gather(unreadable)).any()
-        if other_marks or len(unreadable) > max(_UNREADABLE * cells.count(), cells.count() > 5):
+        other_marks = spelling.looks_like_digits(cells.gather(unreadable)).any()
+        # Several cells with digits are a spelling that is not understood, and not readings that are missing.
+        garbled = cells.gather(unreadable).str.contains(r"\d").sum() > max(1, len(cells) / 1000)
+        if other_marks or garbled or len(unreadable) > max(_UNREADABLE * cells.count(), cells.count() > 5):
             raise InputError(
                 f"Column {name!r} of {table.name} should hold numbers, but {len(unreadable):,} cell(s) "
                 f"{'use another decimal mark' if other_marks else 'do not'}: {examples}. "
@@ -112,11 +154,47 @@ class Numbers:
             table.notes.append(
                 f"In {name!r}, {len(unreadable):,} cell(s) are not numbers and count as missing: {examples}."
             )
-        if marked.any():
-            self._note(
-                f"Cells marked {listed(map(repr, cells.filter(marked).unique().sort()))} count as missing."
-            )
-        return numbers.to_numpy()
+        marks = cells.filter(marked).unique().sort()
+        marks = marks.filter(
+            ~(marks.str.contains(spelling.DASH) & ((marks.str.len_chars() > 1) | (self.gaps == "zero")))
+        )
+        if len(marks):
+            self._note(f"Cells marked {listed(map(repr, marks))} count as missing.")
+        if not parts.bounds.count():
+            return numbers.to_numpy()
+        self._note(
+            f"In {name!r}, a bound such as '<5' counts as half of it, and one such as '>5' as just over it."
+        )
+        return units.within_bounds(numbers.to_numpy(), parts.bounds)
+
+    def _in_one_unit(
+        self, name: str, quantity: str, numbers: pl.Series, suffixes: pl.Series, money: bool
+    ) -> pl.Series:
+        """The numbers, scaled as their suffixes say. Null where a suffix is not understood."""
+        from zoo.data.ingest.cells import units
+
+        counts = dict(
+            suffixes.filter(numbers.is_not_null()).drop_nulls().alias("suffix").value_counts().iter_rows()
+        )
+        if not counts:
+            return numbers
+        bare, usual = int((suffixes.is_null() & (numbers != 0)).sum()), self.units.get(quantity)
+        if (meaning := units.interpret(counts, bare, money, usual)) is None:
+            words = {repr(word.strip()) for word in (*counts, usual) if word}
+            raise self._mixed(name, [*sorted(words), *["numbers without a unit"] * bool(bare)])
+        if meaning.unit:
+            self.units[quantity] = meaning.unit
+        if meaning.note:
+            self._note(f"In {repr(name) if quantity == name else 'the values'}, {meaning.note}.")
+        factors = suffixes.fill_null("").replace_strict(
+            meaning.factors | {"": 1.0}, default=None, return_dtype=float
+        )
+        return (numbers * factors).round_sig_figs(15)
+
+    def _mixed(self, name: str, units: list[str]) -> InputError:
+        return InputError(
+            f"Column {name!r} of {self.table.name} mixes units: {listed(units)}. Convert it to one unit."
+        )
 
     def _dots_are_decimal(self) -> bool:
         """Whether 1.234 can be taken at its word."""
@@ -176,3 +254,16 @@ class Numbers:
     def _note(self, note: str) -> None:
         if note not in self.table.notes:
             self.table.notes.append(note)
+
+
+def _sentinels(values: np.ndarray) -> np.ndarray:
+    """Where a logger wrote -999 or the like for no reading. It must lie far under the readings."""
+    low = np.flatnonzero(values < -99)
+    marks = np.zeros(len(values), bool)
+    for sentinel in _SENTINELS:
+        marks[low] |= np.abs(values[low] - sentinel) < 1e-3  # float32 holds -999.9 only nearly
+    if not marks.any():
+        return marks
+    readings = np.where(marks, np.nan, values)
+    lowest, highest = np.fmin.reduce(readings), np.fmax.reduce(readings)
+    return marks & (lowest - values > np.clip(highest - lowest, -values / 10, -values / 2))

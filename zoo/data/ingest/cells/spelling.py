@@ -4,16 +4,21 @@ import polars as pl
 
 _MISSING = (
     r"(?i)^'?(|[-\u2013\u2014.*?_/:]+|[$€£]\s*-|#?n[./]?[adv]\.?|nan|nat|<na>|null|\(null\)|[-+]?inf(inity)?|nil|none|missing|\\n|x"
+    r"|:\s?[a-z]{1,3}"
     r"|#(value!|div/0!|ref!|num!|name\?|null!)|not available|no data)$"
 )
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|Rs\.?"
-_UNIT = rf"{_CURRENCY}|%|°[CF]?"
+SIGN = rf"{_CURRENCY}|%|°[CF]?"
 _EXPONENT = r"([eE][-+]?\d+)?"
 # By the thousands mark: what a number may look like. Indian digits are grouped in twos.
 GRAMMAR = {
     ",": rf"(?-u)^[-+]?([1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}(\.\d*)?|\d+\.?\d*|\.\d+){_EXPONENT}$",
     ".": rf"(?-u)^[-+]?([1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?|\d+,?\d*|,\d+){_EXPONENT}$",
 }
+DASH = r"^(\p{Sc}\s*)?[-\u2013\u2014](\s*\p{Sc})?$"  # how accounting formats show a zero
+# Full-width, Arabic, Persian and Devanagari digits, and the marks that go with them.
+_ASCII = {chr(zero + digit): str(digit) for zero in (0xFF10, 0x660, 0x6F0, 0x966) for digit in range(10)}
+_ASCII |= {chr(ord(mark) + 0xFEE0): mark for mark in ".,-+/:%()"} | {"\u066b": ".", "\u066c": ","}
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -21,8 +26,13 @@ def is_missing(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().str.contains(_MISSING).fill_null(True)
 
 
-def units(cells: pl.Series) -> list[str]:
-    return cells.str.extract(f"({_UNIT})").drop_nulls().unique(maintain_order=True).to_list()
+def ascii_digits(cells: pl.Series) -> pl.Series:
+    return cells.str.replace_many(_ASCII) if cells.str.contains(r"[\d&&[^0-9]]").any() else cells
+
+
+def signs(cells: pl.Series) -> list[str]:
+    """The currency, percent and degree signs that occur."""
+    return cells.str.extract(f"({SIGN})").drop_nulls().unique().sort().to_list()
 
 
 def bare(cells: pl.Series) -> pl.Series:
@@ -32,16 +42,16 @@ def bare(cells: pl.Series) -> pl.Series:
         .str.strip_chars()
         .str.replace_all("[\u2212\u2013]", "-")
         .str.replace(rf"^'?([-+(]?)\s*(?:{_CURRENCY}|%)?\s*", "${1}")
-        .str.replace(rf"\s*(?:{_UNIT})(\)?)$", "${1}")
+        .str.replace(rf"\s*(?:{SIGN})(\)?)$", "${1}")
         .str.replace(r"^\((.*)\)$|^([\d.,]+)-$", "-${1}${2}")
         .str.replace_all(r"[\s'\u2019](\d{3})\b", "${1}")
         .str.to_lowercase()
         .replace(_TRUTHS)
     )
-    return cells.to_frame().select(text).to_series()
+    return ascii_digits(cells).to_frame().select(text).to_series()
 
 
-def looks_numeric(cells: pl.Series) -> pl.Series:
+def looks_like_digits(cells: pl.Series) -> pl.Series:
     return bare(cells).str.contains("|".join(GRAMMAR.values()))
 
 

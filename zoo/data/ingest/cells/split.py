@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from zoo.data.ingest.cells import counts, dates
-from zoo.data.ingest.cells.names import ENGLISH, MONTHS, part_named, plain
+from zoo.data.ingest.cells import counts, dates, periods
+from zoo.data.ingest.cells.names import ENGLISH, FISCAL_YEARS, MONTHS, part_named, plain
 from zoo.data.ingest.cells.times import Times, dated
 from zoo.data.ingest.table import Table
 from zoo.data.timeline.zones import DAY, HOUR, MINUTE, NO_TIME, SECOND
@@ -31,6 +31,25 @@ def read_split(
     return date._replace(values=values, unit="us") if date.zone else dated(values, date.format, first_hour)
 
 
+def year_and_count(table: Table, names: tuple[str, ...]) -> tuple[np.ndarray, str] | None:
+    """A year with a week or a fiscal period, as numbers such as 201902, and their format."""
+    parts = _parts(table, names)
+    if len(parts) != 2 or "year" not in parts:
+        return None
+    (part,) = parts.keys() - {"year"}
+    fiscal = plain(parts["year"]) in FISCAL_YEARS
+    if fiscal and part == "month":
+        raise InputError(
+            f"In {table.name}, {parts['year']!r} does not say in which calendar year each month lies. Give "
+            "a column of dates, or add --time-format rows if the rows are in order."
+        )
+    if part not in ("week", "period") and not (fiscal and part == "quarter"):
+        return None
+    numbers = _numbers(table, parts[part])
+    values = 100 * _years(table, parts["year"]) + np.where(numbers < 100, numbers, np.nan)
+    return values, periods.WEEKS if part == "week" else "steps"
+
+
 def holds_clock(table: Table, name: str) -> bool:
     return table.native(name) is None and np.isfinite(dates.clock_of(table.sample(name))).sum() > 0.6 * len(
         table.sample(name)
@@ -40,10 +59,14 @@ def holds_clock(table: Table, name: str) -> bool:
 def _parts(table: Table, names: tuple[str, ...]) -> dict[str, str]:
     """What each column is: by its name, or else by its place."""
     kinds = [part_named(name) for name in names]
-    if "year" not in kinds and not (
-        np.nanmax(_numbers(table, names[0]), initial=0) <= 9999 and len(names) > 2
-    ):
+    highest = np.nanmax(_numbers(table, names[0]), initial=0)
+    if "year" not in kinds and not (highest <= 9999 and (len(names) > 2 or 1000 <= highest <= 2200)):
         kinds = ["date", "hour", "minute", "second"][: len(names)]  # type: ignore[assignment]
+    elif len(names) == 2 and kinds[1] in (None, "period") and kinds[0] in (None, "year"):
+        marks = table.text(names[1]).str.extract(r"^([MQW])\d").drop_nulls().unique().to_list()
+        months = kinds == ["year", None] and np.nanmax(_numbers(table, names[1]), initial=0) <= 12
+        usual = "month" if months and plain(names[0]) not in FISCAL_YEARS else "period"
+        kinds = ["year", {"M": "month", "Q": "quarter", "W": "week"}.get("".join(marks), usual)]
     elif None in kinds:
         kinds = ["year", "month", "day", "hour", "minute", "second"][: len(names)]  # type: ignore[assignment]
     if len(set(kinds)) != len(names):
@@ -54,25 +77,31 @@ def _parts(table: Table, names: tuple[str, ...]) -> dict[str, str]:
     return {str(kind): name for kind, name in zip(kinds, names, strict=True)}
 
 
-def _from_parts(table: Table, parts: dict[str, str]) -> np.ndarray:
-    fields = {part: _numbers(table, name) for part, name in parts.items() if part != "hour"}
-    year = fields["year"]
+def _years(table: Table, name: str) -> np.ndarray:
+    year = _numbers(table, name)
     if np.nanmax(year, initial=0) < 100:
-        raise InputError(
-            f"Column {parts['year']!r} of {table.name} holds no calendar years. Write them in full."
-        )
+        if plain(name) in FISCAL_YEARS:
+            return year + 2000
+        raise InputError(f"Column {name!r} of {table.name} holds no calendar years. Write them in full.")
     if np.isnan(year).mean() > 0.3 and not np.isnan(year[0]):
-        table.notes.append(f"Carried each value of {parts['year']!r} down over the blanks under it.")
+        table.notes.append(f"Carried each value of {name!r} down over the blanks under it.")
         year = year[np.maximum.accumulate(np.where(np.isnan(year), 0, np.arange(len(year))))]
+    return year
+
+
+def _from_parts(table: Table, parts: dict[str, str]) -> np.ndarray:
+    if {"week", "period"} & parts.keys():
+        raise InputError(
+            f"Cannot make one time of the columns {listed(parts.values())}. A week or a period goes with a "
+            "year alone."
+        )
+    fields = {part: _numbers(table, name) for part, name in parts.items() if part not in ("year", "hour")}
+    year = _years(table, parts["year"])
     if "month" in fields or "quarter" in fields:
         month = fields["month"] if "month" in fields else fields["quarter"] * 3 - 2
         return counts.from_fields(year, month, fields.get("day", np.ones(1)))
     new_year = counts.from_fields(year)
-    if "week" in fields:
-        table.notes.append("Took the weeks to be ISO weeks, and dated each by its Monday.")
-        days = 3 - (new_year // DAY + 6) % 7 + (fields["week"] - 1) * 7  # week 1 holds 4 January
-    else:
-        days = fields.get("day of year", fields.get("day", np.ones(1))) - 1
+    days = fields.get("day of year", fields.get("day", np.ones(1))) - 1
     return np.where(
         (new_year == NO_TIME) | ~(np.abs(days) < 372), NO_TIME, new_year + counts.as_int64(days) * DAY
     )
@@ -99,7 +128,7 @@ def _hours(table: Table, name: str, first_hour: int) -> tuple[np.ndarray, int]:
 
 
 def _numbers(table: Table, name: str) -> np.ndarray:
-    """Also from month names, Q1, M01 and H24."""
+    """Also from month names, Q1, M01, H24 and FY2019/20."""
     values = table.native(name)
     if values is not None:
         return values.astype(np.float64) if values.dtype.kind != "M" else np.full(table.height, np.inf)
@@ -107,6 +136,6 @@ def _numbers(table: Table, name: str) -> np.ndarray:
     texts = [
         str(ENGLISH.index(MONTHS[word]) + 1) if (word := plain(str(c))) in MONTHS else str(c) for c in cells
     ]
-    digits = pl.Series(texts, dtype=pl.String).str.extract(r"^\pL{0,7}\s?(\d+(\.\d+)?)$")
+    digits = pl.Series(texts, dtype=pl.String).str.extract(r"^\pL{0,7}\s?(\d+(\.\d+)?)([-/]\d{2,4})?$")
     numbers = digits.cast(pl.Float64, strict=False).to_numpy()
     return np.append(numbers, np.nan)[codes] if np.isfinite(numbers).any() else np.full(table.height, np.inf)

@@ -6,8 +6,8 @@ import shlex
 import numpy as np
 import polars as pl
 
-from zoo.data.ingest.cells import counts, dates
-from zoo.data.ingest.cells.spelling import is_missing
+from zoo.data.ingest.cells import counts, dates, periods
+from zoo.data.ingest.cells.spelling import ascii_digits, is_missing
 from zoo.data.ingest.table import Table, as_label
 from zoo.data.timeline.zones import DAY, NO_TIME, zone_with
 from zoo.messages import AmbiguousError, InputError
@@ -21,7 +21,7 @@ class TextTimes:
     def __init__(self, table: Table, name: str, codes: np.ndarray, cells: np.ndarray) -> None:
         self.table, self.name, self.codes = table, name, codes
         self.cells = pl.Series([as_label(cell).strip() for cell in cells], dtype=pl.String)
-        self.cells = self.cells.str.replace(r"\s*(\*+|\([a-zA-Z]\))$", "")  # footnote marks
+        self.cells = ascii_digits(self.cells).str.replace(r"\s*(\*+|\([a-zA-Z]\))$", "")  # footnote marks
 
     def numbers(self, given: str | None) -> np.ndarray | None:
         """The rows as numbers, if that is what the column holds."""
@@ -41,8 +41,22 @@ class TextTimes:
             return whole.to_numpy()[self.codes]
         return np.append(numbers.to_numpy(), np.nan)[self.codes]
 
-    def is_dated(self) -> bool:
-        return self._mostly(dates.parse(self.cells).readings[0].days != NO_TIME)
+    def year_and_count(self, usual: str | None) -> tuple[np.ndarray, str] | None:
+        """Labels such as 2019-W02 or FY2019 P2 as numbers such as 201902, and their format."""
+        turned = self.cells.str.replace(r"^(\pL+\s?\d\d?)\W+(\d{4})$", "${2} ${1}")
+        parts = turned.str.extract_groups(dates.YEAR_AND_COUNT).struct.unnest()
+        years, numbers = (parts[part].cast(pl.Float64, strict=False).to_numpy() for part in ("year", "count"))
+        if not self._mostly(~np.isnan(years)):
+            return None
+        if parts["week"].count() or parts["period"].count():
+            format = periods.WEEKS if parts["week"].count() else "steps"
+        elif usual in periods.SHIFTS or usual == "steps":
+            format = periods.WEEKS if usual != "steps" else usual
+        elif 12 < np.nanmax(numbers) <= 53 and np.mean(numbers == (years + 1) % 100) < 0.5:  # not 2009-10
+            format = periods.WEEKS if np.nanmax(numbers) > 13 else "steps"
+        else:
+            return None
+        return np.append(100 * years + numbers, np.nan)[self.codes], format
 
     def times(self, given: str | None, usual: str | None) -> tuple[np.ndarray, str | None, str | None]:
         """Each row's time, the zone, and the format to remember."""
@@ -79,7 +93,9 @@ class TextTimes:
             return agreed[0]
         if given:
             raise self._unreadable(dates.with_format(self.cells, given), given)
-        if len(readings) > 1 and "-" not in self.cells[0]:  # years hardly ever come first in 20/07/01
+        if (
+            len(readings) > 1 and not self.cells.str.contains("-").any()
+        ):  # years hardly ever come first in 20/07/01
             fullest = max(_fullness(reading.days) for reading in readings[:-1])
             if readings[-1].format.startswith("%y") and _fullness(readings[-1].days) < 3 * fullest:
                 readings = readings[:-1]

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
 
-from zoo.data.ingest.files.header import find_table
+from zoo.data.ingest.files.tables import Choice, choose_table
 from zoo.data.ingest.table import Table, Upload
 from zoo.data.output import FORMULA
 from zoo.messages import InputError
@@ -38,7 +38,7 @@ def decode(file: Upload, encoding: str | None) -> tuple[str, str]:
     return text.replace("\0", ""), decoded.encoding
 
 
-def read_delimited(file: Upload, encoding: str | None) -> Table:
+def read_delimited(file: Upload, encoding: str | None, choice: Choice) -> Table:
     text, read_in = decode(file, encoding)
     if "\r" in text:
         text = re.sub(r"(?<!\r)\r*\n|\r", "\n", text)
@@ -52,7 +52,7 @@ def read_delimited(file: Upload, encoding: str | None) -> Table:
     # Take off what protects text from spreadsheets: our apostrophe, and the ="007" of other programs.
     if "'" in text or '="' in text:
         cells = cells.select(pl.all().str.replace(f"^'({FORMULA})", "${1}").str.replace('^="(.*)"$', "${1}"))
-    table = find_table(cells, lines, file.name, separator)
+    table = choose_table(cells, lines, file.name, separator, choice)
     if not encoding and read_in == "cp1252" and not text.isascii():
         table.notes.insert(0, "Read the text as Latin-1 (cp1252). If names look wrong, give --encoding.")
     return table

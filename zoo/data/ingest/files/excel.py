@@ -7,34 +7,45 @@ import numpy as np
 import polars as pl
 
 from zoo.data.ingest.columns import flag
-from zoo.data.ingest.files.header import find_table, is_value
+from zoo.data.ingest.files.header import has_data
+from zoo.data.ingest.files.tables import Choice, choose_table
 from zoo.data.ingest.table import Table, Upload
-from zoo.messages import InputError, listed, unknown
+from zoo.messages import AmbiguousError, InputError, listed, unknown
+
+_GLANCE = 400  # rows that show whether a sheet holds data
 
 
-def read_workbook(file: Upload, sheet: str | None, usual: str | None) -> Table:
+def read_workbook(file: Upload, sheet: str | None, usual: str | None, choice: Choice) -> Table:
     try:
         book = fastexcel.read_excel(file.content)
         names = book.sheet_names
-        if sheet is not None:
-            return _read_sheet(book, _named(sheet, names), file.name)
-        if usual in names or len(names) == 1:
-            return _read_sheet(book, usual if usual and usual in names else names[0], file.name)
-        tables = []
-        for name in names:
-            with suppress(InputError):
-                tables.append(_read_sheet(book, name, file.name))
+        if sheet is None and usual not in names and len(names) > 1:
+            sheet = _only_one_with_data(book, file.name)
+            notes = [f"Read the sheet {sheet!r}, the only one with data."]
+        else:
+            sheet, notes = _named(sheet or (usual if usual and usual in names else names[0]), names), []
+        table = choose_table(*_cells(book, sheet), file.name, None, choice)
     except fastexcel.FastExcelError as error:
         raise InputError(f"Cannot read {file.name} as a workbook: {str(error).splitlines()[0]}.") from None
-    tables = [table for table in tables if _has_data(table)]
-    if len(tables) != 1:
-        choices = [str(table.sheet) for table in tables] or names
-        raise InputError(
-            f"{len(tables) or 'No'} sheets of {file.name} look like data ({listed(choices)}). "
-            f"Choose one, as in: {flag('sheet', choices[:1])}"
-        )
-    tables[0].notes.insert(0, f"Read the sheet {tables[0].sheet!r}, the only one with data.")
-    return tables[0]
+    table.sheet, table.notes[:0] = sheet, notes
+    return table
+
+
+def _only_one_with_data(book: fastexcel.ExcelReader, name: str) -> str:
+    sheets = []
+    for sheet in book.sheet_names:
+        with suppress(InputError):
+            if has_data(choose_table(*_cells(book, sheet, _GLANCE), name, None, Choice(1))):
+                sheets.append(sheet)
+    if len(sheets) == 1:
+        return sheets[0]
+    choices = sheets or book.sheet_names
+    raise AmbiguousError(
+        f"{len(sheets) or 'No'} sheets of {name} look like data ({listed(choices)}). "
+        f"Choose one, as in: {flag('sheet', choices[:1])}",
+        "sheet",
+        {sheet: sheet for sheet in choices},
+    )
 
 
 def _named(sheet: str, names: list[str]) -> str:
@@ -45,9 +56,14 @@ def _named(sheet: str, names: list[str]) -> str:
     return aliases[sheet.casefold()]
 
 
-def _read_sheet(book: fastexcel.ExcelReader, sheet: str, name: str) -> Table:
+def _cells(
+    book: fastexcel.ExcelReader, sheet: str, rows: int | None = None
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """A sheet's cells as text, and the number of each row."""
     texts, numbers = (
-        book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind, schema_sample_rows=None).to_polars()
+        book.load_sheet(
+            sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind, schema_sample_rows=None
+        ).to_polars()
         for kind in ("string", "float")
     )
     columns = []
@@ -55,15 +71,4 @@ def _read_sheet(book: fastexcel.ExcelReader, sheet: str, name: str) -> Table:
         # As text, numbers come rounded to nine places, and times of day on Excel's day zero.
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         columns.append(number.cast(pl.String).zip_with(rounded, text).str.replace(r"^1899-12-3[01] ", ""))
-    table = find_table(pl.DataFrame(columns), np.arange(1, texts.height + 1), name, None)
-    table.sheet = sheet
-    return table
-
-
-def _has_data(table: Table) -> bool:
-    values = [is_value(table.text(name).head(200)).sum() for name in list(table.columns)[:50]]
-    return (
-        sum(values) >= 4
-        and max(values) >= min(table.height, 200) / 2
-        and (table.height > 2 or len(values) > 3)
-    )
+    return pl.DataFrame(columns), np.arange(1, texts.height + 1)

@@ -7,21 +7,34 @@ import polars as pl
 
 from zoo.data.ingest.cells.dates import looks_like_time
 from zoo.data.ingest.cells.names import is_time_name
-from zoo.data.ingest.cells.spelling import is_missing, looks_numeric
+from zoo.data.ingest.cells.spelling import ascii_digits, is_missing
+from zoo.data.ingest.cells.units import looks_numeric
 from zoo.data.ingest.frames import PolarsTable
 from zoo.data.ingest.layouts import periods_across
 from zoo.data.ingest.table import Table
 from zoo.messages import InputError, listed
 
 _ROWS, _COLUMNS = 150, 100  # how much of the top, and of the bottom, is looked at
+_REMARKS = 12  # rows that may lie between the header and the data
 _SUMMARY = r"(?i)^((grand |sub)?totals?|sum|summe|gesamt|average|mean)\W*$"
 
 
 def is_value(cells: pl.Series) -> pl.Series:
+    cells = ascii_digits(cells)
     return (looks_numeric(cells) | looks_like_time(cells)).fill_null(False)
 
 
-class _Block:
+def has_data(table: Table, least: int = 3) -> bool:
+    """Whether a table holds readings, in `least` rows or across, and not only notes."""
+    values = [is_value(table.text(name).head(200)).sum() for name in list(table.columns)[:50]]
+    return (
+        sum(values) >= 4
+        and max(values) >= min(table.height, 200) / 2
+        and (table.height >= least or len(values) > 3)
+    )
+
+
+class Block:
     """Some rows, with each cell known as blank, a value or a word."""
 
     def __init__(self, cells: pl.DataFrame) -> None:
@@ -35,7 +48,7 @@ class _Block:
 
 
 def find_table(cells: pl.DataFrame, lines: np.ndarray, name: str, separator: str | None) -> Table:
-    cells = cells.select(pl.all().str.strip_chars())
+    """The cells have no spaces around them."""
     cells = cells.select(column for column in cells if (column != "").any())
     if cells.is_empty():
         raise InputError(f"There are no rows in {name}.")
@@ -43,15 +56,13 @@ def find_table(cells: pl.DataFrame, lines: np.ndarray, name: str, separator: str
     if cells.width == 1:  # with no time beside it, a blank line is a missing reading
         kept[np.flatnonzero(kept)[:2][-1] : np.flatnonzero(kept)[-1]] = True
     cells, lines = cells.filter(kept), lines[kept]
-    top = _Block(cells.head(_ROWS))
+    top = Block(cells.head(_ROWS))
     numeric = _value_columns(top)
     header = _header_row(top, numeric, lines)
     first = 0 if header is None else header + 1
-    while (
-        header is not None and first < min(header + 6, len(top.rows) - 1) and _is_remark(top, first, numeric)
-    ):
-        first += 1
-    bottom, stop = top if cells.height <= _ROWS else _Block(cells.tail(_ROWS)), cells.height
+    if header is not None:
+        first += _remarks_under(top, first, numeric)
+    bottom, stop = top if cells.height <= _ROWS else Block(cells.tail(_ROWS)), cells.height
     while stop > max(first, cells.height - _ROWS) and _is_remark(bottom, stop - 1 - cells.height, numeric):
         stop -= 1
 
@@ -87,13 +98,13 @@ def find_table(cells: pl.DataFrame, lines: np.ndarray, name: str, separator: str
     return table
 
 
-def _value_columns(top: _Block) -> np.ndarray:
+def _value_columns(top: Block) -> np.ndarray:
     """The columns of numbers or times, judged on the later rows, past any preamble."""
     later = slice(min(len(top.rows) // 3, 60), None)
     return (top.values[later].sum(axis=0) >= top.words[later].sum(axis=0)) & top.values[later].any(axis=0)
 
 
-def _header_row(top: _Block, numeric: np.ndarray, lines: np.ndarray) -> int | None:
+def _header_row(top: Block, numeric: np.ndarray, lines: np.ndarray) -> int | None:
     filled = top.filled.sum(axis=1)
     if not numeric.any():
         return int(filled.argmax())
@@ -118,7 +129,17 @@ def _header_row(top: _Block, numeric: np.ndarray, lines: np.ndarray) -> int | No
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def _is_remark(block: _Block, row: int, numeric: np.ndarray) -> bool:
+def _remarks_under(top: Block, first: int, numeric: np.ndarray) -> int:
+    """How many rows under the header are units or notes. A note has a word where the times begin."""
+    count = 0
+    for row in range(first, min(first + _REMARKS, len(top.rows) - 1)):
+        if not (_is_remark(top, row, numeric) or (numeric[0] and top.words[row, 0])):
+            break
+        count += 1
+    return count
+
+
+def _is_remark(block: Block, row: int, numeric: np.ndarray) -> bool:
     if not numeric.any():
         return False
     lead = pl.Series([block.rows[row][0]], dtype=pl.String)
