@@ -173,7 +173,7 @@ def test_an_order_number_is_no_series(panel_of, further):
 
 def test_no_id_can_be_said(panel_of):
     text = "item_id,ds,y\na,1,1\na,2,2\nb,1,10\n,2,20\n"
-    with pytest.raises(InputError, match='id="none"'):
+    with pytest.raises(InputError, match="names no series"):
         panel_of(text)
     panel = panel_of(text, id="none", aggregate="sum")
     assert panel.target[:, 0].tolist() == later(text, panel).target[:, 0].tolist() == [11, 22]

@@ -160,6 +160,7 @@ def lines(header, rows):
 DAYS = [f"2024-01-{day}" for day in range(11, 31)]
 BILLS = np.datetime64("2020-01-20") + np.cumsum(np.random.default_rng(0).integers(24, 39, 30))
 WEEKDAYS = [f"{day:%F}" for day in pd.bdate_range("2024-01-01", periods=60)]
+ORDERS = transactions("2024-01-01", "2024-01-21", 60).set_index("ds")["y"].cumsum()
 NAN = np.nan
 
 # A file, and for each piece of advice that it draws, in order, the values that following it must give.
@@ -188,15 +189,8 @@ ADVICE = {
         },
     ),
     "transactions": (
-        lines(
-            "ds,y",
-            [
-                (f"{day} {clock}", 2)
-                for day in DAYS
-                for clock in (f"0{day[-1]}:{day[-2:]}:07", f"1{int(day[-2:]) * 7 % 10}:11:{day[-2:]}")
-            ],
-        ),
-        {"--freq 1d --aggregate mean": [2] * 20, "--freq 1d --aggregate sum": [4] * 20},
+        ORDERS.to_csv(),
+        {f"--freq 1d --aggregate {way}": ORDERS.resample("D").agg(way) for way in ("mean", "sum")},
     ),
     "dashes": (
         lines("ds,y", enumerate([5, "-"] * 6 + [5])),

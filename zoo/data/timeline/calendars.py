@@ -13,7 +13,14 @@ RARE = 1 / 8  # of a busy time's weeks: rows that come no more often than this m
 MAX_TICKS = 5_000_000  # The latest steps that are looked at: eight weeks of seconds.
 MIN_DATES = 6  # Fewer fit some rule or other by chance.
 MIN_AGREEMENT = 0.6  # Public holidays move about one first working day in seven, which scores 0.75.
-_FISCAL_YEARS = ((4, 4, 5) * 4, (4, 5, 4) * 4, (5, 4, 4) * 4, (4,) * 13, (13,) * 4)  # weeks in each period
+# The weeks in each period.
+_FISCAL_YEARS: tuple[tuple[int, ...], ...] = (
+    (4, 4, 5) * 4,
+    (4, 5, 4) * 4,
+    (5, 4, 4) * 4,
+    (4,) * 13,
+    (13,) * 4,
+)
 
 
 def most_strays(rows: int) -> float:

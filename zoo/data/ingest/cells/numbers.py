@@ -187,7 +187,7 @@ class Numbers:
         if meaning.note:
             self._note(f"In {repr(name) if quantity == name else 'the values'}, {meaning.note}.")
         factors = suffixes.fill_null("").replace_strict(
-            meaning.factors | {"": 1.0}, default=None, return_dtype=float
+            meaning.factors | {"": 1.0}, default=None, return_dtype=numbers.dtype
         )
         return (numbers * factors).round_sig_figs(15)
 
