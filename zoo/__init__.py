@@ -10,34 +10,51 @@ if TYPE_CHECKING:
     from zoo.api.run import Run as Run
     from zoo.api.run import load as load
     from zoo.api.train import train as train
+    from zoo.evaluation.backtesting import Backtest as Backtest
     from zoo.evaluation.backtesting import backtest as backtest
+    from zoo.evaluation.comparing import Comparison as Comparison
     from zoo.evaluation.comparing import compare as compare
     from zoo.evaluation.detection import detect as detect
+    from zoo.evaluation.explaining import Explanation as Explanation
     from zoo.evaluation.explaining import explain as explain
     from zoo.evaluation.inspection import inspect as inspect
+    from zoo.evaluation.scoring import Score as Score
+    from zoo.evaluation.scoring import score as score
+    from zoo.evaluation.tuning import Tuning as Tuning
     from zoo.evaluation.tuning import tune as tune
+    from zoo.evaluation.updating import Update as Update
     from zoo.evaluation.updating import update as update
     from zoo.graph.standalone import network as network
     from zoo.messages import ExportError as ExportError
     from zoo.messages import InputError as InputError
+    from zoo.messages import ZooError as ZooError
     from zoo.plugin.contract import Exporter as Exporter
     from zoo.plugin.contract import Model as Model
     from zoo.plugin.contract import Settings as Settings
     from zoo.plugin.contract import hookimpl as hookimpl
     from zoo.plugin.registry import register as register
+    from zoo.report.result import Result as Result
+    from zoo.runtime.predictor import Forecast as Forecast
+    from zoo.tasks.classify.predict import ClassificationResult as ClassificationResult
+
+    __version__: str
 
 _HOMES = {
-    "evaluation.backtesting": ("backtest",),
-    "evaluation.comparing": ("compare",),
+    "evaluation.backtesting": ("Backtest", "backtest"),
+    "evaluation.comparing": ("Comparison", "compare"),
     "evaluation.detection": ("detect",),
-    "evaluation.explaining": ("explain",),
+    "evaluation.explaining": ("Explanation", "explain"),
     "evaluation.inspection": ("inspect",),
-    "evaluation.tuning": ("tune",),
-    "evaluation.updating": ("update",),
+    "evaluation.tuning": ("Tuning", "tune"),
+    "evaluation.updating": ("Update", "update"),
+    "evaluation.scoring": ("Score", "score"),
+    "tasks.classify.predict": ("ClassificationResult",),
+    "runtime.predictor": ("Forecast",),
+    "report.result": ("Result",),
     "api.run": ("Run", "load"),
     "api.train": ("train",),
     "graph.standalone": ("network",),
-    "messages": ("ExportError", "InputError"),
+    "messages": ("ExportError", "InputError", "ZooError"),
     "plugin.contract": ("Exporter", "Model", "Settings", "hookimpl"),
     "plugin.registry": ("register",),
 }

@@ -51,7 +51,8 @@ def pinball(actual: np.ndarray, quantiles: np.ndarray, levels: Sequence[float]) 
 
 def covered(actual: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     """1 where the actual value lies within the outermost quantiles, 0 where it does not."""
-    return np.where(np.isnan(actual), np.nan, (quantiles[..., 0] <= actual) & (actual <= quantiles[..., -1]))
+    within = (quantiles[..., 0] <= actual) & (actual <= quantiles[..., -1])
+    return np.where(np.isnan(actual + quantiles[..., 0] + quantiles[..., -1]), np.nan, within)
 
 
 def point_errors(

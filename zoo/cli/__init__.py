@@ -13,7 +13,7 @@ from zoo.messages import InputError, ZooError, in_shell
 
 COMMANDS = (
     *("train", "forecast", "export", "serve", "models", "inspect"),
-    *("update", "backtest", "compare", "tune", "explain", "detect", "classify", "plugin"),
+    *("update", "score", "backtest", "compare", "tune", "explain", "detect", "classify", "plugin"),
 )
 WRONG_PATHS = FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError
 

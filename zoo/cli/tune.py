@@ -1,7 +1,6 @@
 """`zoo tune`."""
 
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,7 +31,7 @@ def tune(
     refuse_to_replace(output, config)
     result = zoo.tune(data, output, **options)
     if json:
-        print_json(asdict(result))
+        print_json(result.figures())
     else:
         complete = sorted(
             (one for one in result.trials if one["state"] == "complete"), key=lambda one: one["loss"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from zoo.data.ingest.table import as_label
+from zoo.data.large import streaming
 from zoo.data.panel import Panel
 from zoo.data.timeline.grid import MONTH
 from zoo.data.windows import Windows
@@ -46,6 +47,7 @@ def continuing(stored: Panel, new: Panel, context: int, any_length: bool = False
     Only ids and times decide, so the answer tells nothing of the stored readings. A series that fills the
     model's `context` by itself lacks nothing, unless its earlier steps are forecast too (`any_length`).
     """
+    any_length &= len(new.target) <= streaming.LARGE  # joining would copy a memory-mapped panel
     short = np.ones(len(new), bool) if any_length else new.lengths < context
     if not short.any() or not on_one_clock(stored, new):
         return np.zeros(len(new), bool)

@@ -6,54 +6,62 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from zoo import metrics
+from zoo.api.run import Run
 from zoo.api.train import check_task
 from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.evaluation import significance
+from zoo.evaluation.accuracy import Accuracy
+from zoo.evaluation.coverage import coverage_notes
 from zoo.evaluation.folds import Folds
 from zoo.evaluation.options import CompareOptions, training_part
-from zoo.evaluation.setup import BacktestSetup, fit, forecast, join, prepare
+from zoo.evaluation.saved_runs import RunLike, forecast_newer_data, named_runs
+from zoo.evaluation.setup import BacktestSetup, fit, forecast, join, options_of, prepare
+from zoo.evaluation.tables import kind_of
 from zoo.messages import InputError, ZooError, listed, log
 from zoo.plugin.contract import Settings
 from zoo.plugin.registry import registry
-from zoo.report.scorecard import Predicted, Scorecard
+from zoo.report.scorecard import Predicted
 from zoo.runtime import baseline
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.inputs import InputBuilder
 from zoo.training import planning
 from zoo.training.options import TrainOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 TIMED_CALLS = 30
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Accuracy):
     """The result of `zoo.compare`."""
 
     setup: BacktestSetup = field(repr=False)
-    card: Scorecard = field(repr=False)
     metric: str
     leaderboard: list[dict[str, Any]]
-    """A row for each model, the best first."""
+    """A row for each model, the best first. It is `behind` the best by so much, give or take the `margin`."""
     failures: dict[str, str]
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self, by: str | None = None) -> dict[str, Any]:
         """What `--json` prints."""
         ranking = {"metric": self.metric, "leaderboard": self.leaderboard, "failures": self.failures}
-        return self.setup.about() | ranking
+        tables = {f"by_{by}": super().figures(by)[f"by_{by}"]} if by else {}
+        return self.setup.about() | {"notes": list(self.notes)} | ranking | tables
 
-    def report(self, path: str | Path) -> None:
-        """Write a self-contained HTML page."""
+    def _page(self) -> bytes:
         from zoo.report.judging import comparison_report
-        from zoo.report.page import write_page
 
-        write_page(
-            comparison_report(self.card, self.setup.notes, self.metric, self.leaderboard, self.failures), path
-        )
+        return comparison_report(self.card, self.notes, self.metric, self.leaderboard, self.failures)
+
+    def _draw(self, path: str | Path | None) -> "Figure":
+        from zoo.report.judging import draw_leaderboard
+
+        return draw_leaderboard(self.metric, self.leaderboard, path)
 
 
 @dataclass(frozen=True)
@@ -63,15 +71,53 @@ class Attempt:
     latency: float | None
 
 
-def compare(data: Any = None, models: str | Sequence[str] | None = None, **options: Any) -> Comparison:
-    """Backtest the named models, or all that are installed, and rank them. See `zoo compare --help`."""
+def compare(
+    data: Any = None,
+    models: str | Sequence[str] | None = None,
+    run: RunLike | Sequence[RunLike] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Backtest several models on the same folds, and rank them.
+
+    Args:
+        data: A path or a table. Default: the demo set.
+        models: The names of models to train. Default: all that are installed, unless there is a `run`.
+        run: One or more saved runs, tested as they are on the data that is newer than all of them.
+        **options: Those of `zoo compare --help`, with underscores.
+
+    Returns:
+        The `leaderboard`, and the errors `by` step, series or column.
+
+    Example:
+        >>> zoo.compare("sales.csv", run=["champion", "challenger"]).leaderboard[0]["model"]
+    """
     if "model" in options:
         raise InputError("Name the models to compare with `models`, not `model`.")
     chosen = CompareOptions.parse(options)
-    candidates = _entrants(models, training_part(chosen))
+    candidates = _entrants(models, training_part(chosen)) if models or not run else {}
     if chosen.metric == "pinball" and not chosen.quantiles:
         raise InputError("The pinball loss needs quantiles. Choose another --metric.")
-    setup = prepare(data, None, chosen.replace(set={}))
+    attempts: dict[str, list[Attempt]] = {}
+    if runs := named_runs(run, list(candidates)):
+        setup, forecasts = forecast_newer_data(data, runs, chosen, bool(candidates))
+        attempts = {name: [_attempt_of(runs[name], one)] for name, one in forecasts.items()}
+        shared = options_of(next(iter(runs.values())))
+        candidates = {
+            name: one.replace(cumulative=shared.cumulative, totals=shared.totals)
+            for name, one in candidates.items()
+        }
+    else:
+        setup = prepare(data, None, chosen.replace(set={}))
+    trained, failures = _train_all(setup, candidates, chosen)
+    if not attempts and not trained:
+        raise InputError(f"No model could be trained: {listed(failures)} failed, for the reasons above.")
+    return _ranked(setup, attempts | trained, failures, chosen.metric, kind_of(data))
+
+
+def _train_all(
+    setup: BacktestSetup, candidates: dict[str, TrainOptions], chosen: CompareOptions
+) -> tuple[dict[str, list[Attempt]], dict[str, str]]:
+    """Each model's attempts, one for each time that it is trained; and why the others failed."""
     parts = setup.folds.apart() if chosen.refit else [setup.folds]
     common = {"horizon": setup.folds.reach, "quantiles": setup.config.levels}
     jobs = (
@@ -89,9 +135,7 @@ def compare(data: Any = None, models: str | Sequence[str] | None = None, **optio
             log.warning(f"{model} failed: {errors[0]}")
         else:
             attempts[model] = [result for result in done if isinstance(result, Attempt)]
-    if not attempts:
-        raise InputError(f"No model could be trained: {listed(failures)} failed, for the reasons above.")
-    return _ranked(setup, attempts, failures, chosen.metric)
+    return attempts, failures
 
 
 def _entrants(models: str | Sequence[str] | None, options: TrainOptions) -> dict[str, TrainOptions]:
@@ -127,15 +171,21 @@ def _attempt(folds: Folds, options: TrainOptions, timed: bool) -> Attempt | str:
     try:
         check_task(options)
         run = fit(folds, planning.with_model_defaults(options), convert=timed)
-        latency = _latency(OnnxEngine(run.onnx, threads=1), folds) if run.onnx else None
-        return Attempt(forecast(run.predictor, folds), run.manifest.summary.seconds, latency)
+        return _attempt_of(run, forecast(run.predictor, folds))
     except Exception as error:  # a plugin can fail in any way
         return str(error) if isinstance(error, ZooError) else f"{type(error).__name__}: {error}"
 
 
-def _latency(engine: OnnxEngine, folds: Folds) -> float:
-    """The median milliseconds to forecast one series."""
-    inputs, times = InputBuilder(engine.signature, folds.panel)(folds.windows[:1]), []
+def _attempt_of(run: Run, predicted: Predicted) -> Attempt:
+    return Attempt(predicted, run.manifest.summary.seconds, _latency(run))
+
+
+def _latency(run: Run) -> float | None:
+    """The median milliseconds to forecast one series of generated values."""
+    if not run.onnx:
+        return None
+    engine, times = OnnxEngine(run.onnx, threads=1), []
+    inputs = engine.signature.sample(1, engine.signature.context)
     for _ in range(TIMED_CALLS):
         started = time.perf_counter()
         engine(inputs)
@@ -144,7 +194,11 @@ def _latency(engine: OnnxEngine, folds: Folds) -> float:
 
 
 def _ranked(
-    setup: BacktestSetup, attempts: dict[str, list[Attempt]], failures: dict[str, str], metric: str | None
+    setup: BacktestSetup,
+    attempts: dict[str, list[Attempt]],
+    failures: dict[str, str],
+    metric: str | None,
+    like: object,
 ) -> Comparison:
     folds = setup.folds
     card = setup.scorecard(
@@ -170,6 +224,7 @@ def _ranked(
                 **scores[model],
                 "train_seconds": float(np.mean([one.seconds for one in done])) if done else None,
                 "latency_ms": done[-1].latency if done else None,
+                "behind": metrics.figure(behind),
                 "margin": metrics.figure(margin),
                 "verdict": "best" if model == best else _verdict(behind, margin),
             }
@@ -177,7 +232,7 @@ def _ranked(
     # The report shows the best model first, and draws the last as the baseline.
     shown = sorted(order, key=lambda model: model == baseline.NAME and model != best)
     card = replace(card, forecasts={model: card.forecasts[model] for model in shown}, ranked_by=metric)
-    return Comparison(setup, card, metric, rows, failures)
+    return Comparison(card, setup.notes + coverage_notes(card), like, setup, metric, rows, failures)
 
 
 def _verdict(behind: float, margin: float) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,10 +16,14 @@ from zoo.evaluation import significance
 from zoo.evaluation.options import BacktestOptions, RollingOptions
 from zoo.evaluation.setup import BacktestSetup, fit, prepare
 from zoo.messages import InputError
+from zoo.report.result import Result
 from zoo.report.scorecard import Predicted
 from zoo.runtime.inputs import InputBuilder, batch_size
 from zoo.runtime.predictor import Predictor
 from zoo.runtime.signature import Arrays, Tensor
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MIN_FORECASTS = 500  # for each input; few windows are shuffled more often to reach it
 MAX_WINDOWS = 2_000
@@ -29,7 +33,7 @@ Shuffle = Callable[[Arrays, Windows], Arrays]
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Result):
     """The result of `zoo.explain`."""
 
     setup: BacktestSetup = field(repr=False)
@@ -44,16 +48,32 @@ class Explanation:
         found = {"metric": self.metric, "error": self.error, "inputs": self.inputs}
         return {"model": self.setup.model} | self.setup.about() | found
 
-    def plot(self, path: str | Path) -> None:
+    def _page(self) -> bytes:
+        from zoo.report.judging import explanation_report
+
+        return explanation_report(self.setup.model, self.metric, self.inputs, self.setup.notes)
+
+    def _draw(self, path: str | Path | None) -> "Figure":
         from zoo.report.judging import draw_importances
 
-        draw_importances(
-            self.inputs, f"Rise in {metrics.HEADINGS[self.metric]} when an input is shuffled", path
-        )
+        title = f"Rise in {metrics.HEADINGS[self.metric]} when an input is shuffled"
+        return draw_importances(self.inputs, title, path)
 
 
 def explain(data: Any = None, run: Run | str | Path | None = None, **options: Any) -> Explanation:
-    """Which covariates and parts of the history a model relies on. `run` is treated as in `backtest`."""
+    """Measure by permutation which covariates, and which parts of the history, a model relies on.
+
+    Args:
+        data: A path or a table. Default: the demo set.
+        run: A saved run, which is treated as in `zoo.backtest`.
+        **options: Those of `zoo explain --help`, with underscores.
+
+    Returns:
+        For each of the `inputs`, the rise in error when it is shuffled.
+
+    Example:
+        >>> zoo.explain("shops.csv", model="tcn", future="price").inputs[0]["input"]
+    """
     if extra := options.keys() & {"cluster", *RollingOptions.model_fields}:
         raise InputError(
             f"An explanation tests one model over its whole horizon, and takes no {min(extra)!r}."

@@ -8,18 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from zoo import metrics
 from zoo.api.run import Run, load
 from zoo.api.train import check_task, read_training_data, train_panel
+from zoo.data.hierarchy import with_totals
 from zoo.data.ingest.table import as_label
 from zoo.data.options import FileOptions
+from zoo.data.panel import Panel
+from zoo.data.unseen import seen_steps
+from zoo.data.windows import Windows
 from zoo.evaluation.folds import Folds, cut
 from zoo.evaluation.options import BacktestOptions, training_part
 from zoo.messages import InputError, ZooError, flags, listed, log
-from zoo.report.scorecard import Predicted, Scorecard
-from zoo.runtime import baseline, folder
+from zoo.report.scorecard import Predicted, Scorecard, scorecard_of
+from zoo.runtime import folder
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.predictor import Predictor
+from zoo.runtime.updating.state import training_end
+from zoo.tasks.forecast import totals
 from zoo.tasks.forecast.inheritance import recorded, refuse_stored_paths
 from zoo.training import planning
 from zoo.training.options import TrainOptions
@@ -40,26 +45,9 @@ class BacktestSetup:
     def scorecard(self, forecasts: dict[str, Predicted]) -> Scorecard:
         """These forecasts, beside seasonal naive."""
         folds, config = self.folds, self.config
-        panel, windows = folds.panel, folds.windows
-        actual = windows.gather(panel, panel.target, 0, folds.reach)[:, folds.gap :]
-        naive = baseline.seasonal_naive(panel, windows, folds.reach, config.season)[:, folds.gap :]
-        if config.cumulative:
-            actual, naive = actual.cumsum(axis=1), naive.cumsum(axis=1)
-        series, earliest, of_window = np.unique(windows.series, return_index=True, return_inverse=True)
-        firsts = panel.offsets[series]
-        scale = metrics.seasonal_error(
-            panel.target, firsts, firsts + windows.origins[earliest], config.season
-        )
-        forecasts = forecasts | {baseline.NAME: forecasts.get(baseline.NAME, Predicted(naive))}
-        return Scorecard(
-            panel,
-            windows,
-            actual,
-            scale[of_window, None],
-            forecasts,
-            config.levels,
-            config.cumulative,
-            folds.gap,
+        scored, levels = folds.scored[..., None], config.levels
+        return scorecard_of(
+            folds.panel, folds.windows, scored, forecasts, levels, config.season, config.cumulative, folds.gap
         )
 
     def about(self) -> dict[str, Any]:
@@ -81,31 +69,50 @@ class BacktestSetup:
 def prepare(data: Any, run: Run | str | Path | None, chosen: BacktestOptions) -> BacktestSetup:
     """Everything up to the point where TensorFlow is needed."""
     run = run if run is None or isinstance(run, Run) else load(run)
-    options = planning.with_model_defaults(training_part(chosen)) if run is None else _options_of(run, chosen)
-    if options.task != "forecast" or options.episodes:
-        raise InputError(
-            "Only forecasts along time have cutoffs to test from. For episodes, classes and labels, "
-            "`zoo train` holds out whole series, and its report shows their errors."
-        )
+    options = planning.with_model_defaults(training_part(chosen)) if run is None else options_of(run)
+    _require_forecasts(options)
+    if run:
+        _refuse_other_options(run, options, chosen)
     if run is None:
         check_task(options)
-        panel = read_training_data(data, options)
-        folds = cut(panel, planning.plan(panel, options).horizon, chosen)
-        options = options.replace(horizon=folds.reach)
+        panel, whole = totals.plan(read_training_data(data, options), options)
+        folds = cut(panel, asked_horizon(chosen, whole), chosen)
     else:
-        panel = run.predictor.read(_data_for(run, data), chosen)
-        if not panel.lengths.any():  # a simulation reads tables without one
-            raise InputError(f"The data has no {listed(panel.schema.targets)} to compare the forecasts with.")
-        folds = cut(panel, chosen.horizon or run.signature.horizon, chosen, run.last_window)
+        folds = cut(
+            read_for(run, data, chosen),
+            asked_horizon(chosen, run.manifest.config),
+            chosen,
+            [trained_part(run)],
+        )
+    if run is None or (chosen.cutoff and folds.seen is None):
+        options = options.replace(horizon=folds.reach)
     reused = run if folds.seen is not None else None
-    _check(folds, options, reused is None)
+    check_folds(folds, options, reused is None)
     if run and not reused and isinstance(run.files, folder.Files):
         refuse_stored_paths(options, training_part(chosen))
-    config = reused.manifest.config if reused else planning.plan(folds.training(), options)
-    notes = _notes(folds, config, run, chosen.refit)
+    config = reused.manifest.config if reused else totals.plan(folds.training(), options)[1]
+    notes = notes_on(folds, config, [run] if run else [], chosen.refit)
     for note in notes:
         log.info(note)
     return BacktestSetup(folds, options, config, reused, notes)
+
+
+def read_for(run: Run, data: Any, options: FileOptions) -> Panel:
+    """The data as the run reads it, after the history that it continues, and with the run's totals."""
+    panel = run.read(_data_for(run, data), options, any_length=True)
+    if not panel.lengths.any():  # a simulation reads tables without one
+        raise InputError(f"The data has no {listed(panel.schema.targets)} to compare the forecasts with.")
+    return with_totals(panel, run.signature.totals.levels) if run.signature.totals else panel
+
+
+def trained_part(run: Run) -> Panel:
+    """The run's series, each ending where its training did."""
+    return training_end(run.last_window, run.files)
+
+
+def asked_horizon(options: BacktestOptions, config: ModelConfig) -> int:
+    """With a time of day, the least horizon stands for one whole day."""
+    return options.horizon or (1 if options.cutoff else config.horizon)
 
 
 def fit(folds: Folds, options: TrainOptions, convert: bool = False) -> Run:
@@ -115,8 +122,11 @@ def fit(folds: Folds, options: TrainOptions, convert: bool = False) -> Run:
     return train_panel(folds.training(), options, time.monotonic(), "", convert)
 
 
-def forecast(predictor: Predictor, folds: Folds) -> Predicted:
-    outputs = predictor.predict(folds.panel, folds.windows, folds.reach)
+def forecast(
+    predictor: Predictor, folds: Folds, panel: Panel | None = None, windows: Windows | None = None
+) -> Predicted:
+    """Of the folds' windows, or of the same `windows` in another `panel` of the same data."""
+    outputs = predictor.predict(panel or folds.panel, windows or folds.windows, folds.reach)
     shape = (len(folds.windows), folds.reach, folds.panel.target.shape[1])
     point = outputs["forecast"].reshape(shape)[:, folds.gap :]
     if not np.isfinite(point).all():  # the metrics would leave these out, and flatter the model
@@ -136,15 +146,28 @@ def join(parts: list[Predicted], folds: Folds) -> Predicted:
     )
 
 
-def _options_of(run: Run, chosen: BacktestOptions) -> TrainOptions:
+def options_of(run: Run) -> TrainOptions:
+    """Those that would train a run like it. One that cannot be backtested is refused."""
     run.signature.require("forecast")
     options = recorded(run.manifest).replace(horizon=run.signature.horizon)
+    _require_forecasts(options)
+    return options
+
+
+def _require_forecasts(options: TrainOptions) -> None:
+    if options.task != "forecast" or options.episodes:
+        raise InputError(
+            "Only forecasts along time have cutoffs to test from. For episodes, classes and labels, "
+            "`zoo train` holds out whole series, and its report shows their errors."
+        )
+
+
+def _refuse_other_options(run: Run, options: TrainOptions, chosen: BacktestOptions) -> None:
     asked = training_part(chosen).model_fields_set - {"horizon", *FileOptions.model_fields}
     if changed := sorted(name for name in asked if getattr(chosen, name) != getattr(options, name)):
         raise InputError(
             f"The run {run.name} has its own options. Leave out either {flags(changed)} or --run."
         )
-    return options
 
 
 def _data_for(run: Run, data: Any) -> Any:
@@ -160,7 +183,7 @@ def _data_for(run: Run, data: Any) -> Any:
     return data
 
 
-def _check(folds: Folds, options: TrainOptions, fitting: bool) -> None:
+def check_folds(folds: Folds, options: TrainOptions, fitting: bool) -> None:
     trained = options.horizon or folds.reach
     if folds.gap and options.cumulative:
         raise InputError(
@@ -190,7 +213,7 @@ def _check(folds: Folds, options: TrainOptions, fitting: bool) -> None:
         )
 
 
-def _notes(folds: Folds, config: ModelConfig, run: Run | None, refit: bool) -> tuple[str, ...]:
+def notes_on(folds: Folds, config: ModelConfig, runs: list[Run], refit: bool) -> tuple[str, ...]:
     panel, count = folds.panel, len(folds.backs)
     cutoffs = (
         f"{count:,} cutoffs, from {folds.cutoff(0)} to {folds.cutoff(-1)}"
@@ -201,11 +224,18 @@ def _notes(folds: Folds, config: ModelConfig, run: Run | None, refit: bool) -> t
     if count > 1 and not folds.shared:
         cutoffs = f"{count:,} cutoffs, from {folds.backs[0]:,} to {folds.cutoff(-1)}"
     notes = [f"Testing {folds.horizon} steps ahead{gap} at {cutoffs}."]
-    if run and folds.seen is not None:
-        notes.append(f"These windows are newer than the run {run.name}, so it is tested as it is.")
-    elif run and not refit:
+    if len(lengths := np.unique(folds.schedule.stops - folds.schedule.firsts)) > 1:
+        notes = [f"Testing whole local days, of {lengths[0]} to {lengths[-1]} steps,{gap[1:]} at {cutoffs}."]
+    names = f"the run{'s' * (len(runs) > 1)} {listed(run.name for run in runs)}"
+    if runs and folds.seen is not None:
+        tested = "they are tested as they are" if len(runs) > 1 else "it is tested as it is"
+        notes.append(f"These windows are newer than {names}, so {tested}.")
+        for run in filter(lambda run: run.manifest.updated, runs):
+            if (seen_steps(panel, run.last_window, folds.shared) > folds.ends - folds.backs[0]).any():
+                notes.append(f"Updates recalibrated {run.name} on some of them, which flatters its coverage.")
+    elif runs and not refit:
         notes.append(
-            f"The run {run.name} may have seen these windows, so a new model is trained with its options."
+            f"The run {runs[0].name} may have seen these windows, so a new model is trained with its options."
         )
     if len(untested := np.delete(panel.ids, folds.windows.series)):
         hint = " --align end cuts each series back from its own end." if folds.shared else ""

@@ -29,12 +29,17 @@ def paired_difference(
     groupings = [folds.windows.series[rows]]
     if folds.shared or len(folds.panel) < MANY:
         groupings.append(folds.back_of_window[rows] // folds.reach)
-    found = [_clustered(errors - reference, groups) for groups in groupings]
-    enough = min(MANY, max(groups for groups, _ in found))
-    margin = max(margin for groups, margin in found if groups >= enough)
+    margin = mean_margin(errors - reference, groupings)
     higher, lower = level(errors, metric), level(reference, metric)
     # A difference of roots is the difference of the squares over the sum of the roots.
     return higher - lower, margin / (higher + lower or 1) if metric == "rmse" else margin
+
+
+def mean_margin(values: np.ndarray, groupings: list[np.ndarray]) -> float:
+    """The cluster-robust 95% margin of a mean: the widest among the groupings that have many groups."""
+    found = [_clustered(values, groups) for groups in groupings]
+    enough = min(MANY, max(groups for groups, _ in found))
+    return max(margin for groups, margin in found if groups >= enough)
 
 
 def _clustered(differences: np.ndarray, groups: np.ndarray) -> tuple[int, float]:

@@ -5,7 +5,7 @@ import json
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +21,7 @@ from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.evaluation.options import TuneOptions, training_part
 from zoo.messages import InputError, log
 from zoo.plugin.registry import registry
+from zoo.report.result import Result
 from zoo.runtime.config import ModelConfig
 from zoo.tasks.forecast.splitting import hold_out
 from zoo.training import planning
@@ -28,6 +29,7 @@ from zoo.training.options import PEAK_RATE, TrainOptions
 
 if TYPE_CHECKING:
     import optuna
+    from matplotlib.figure import Figure
 
 DEFAULTS = 0  # the number of the trial that changes nothing, and that the others are measured against
 RANDOM_TRIALS = 6  # before the sampler follows the results
@@ -36,7 +38,7 @@ RATE_RANGE = 4  # times or over the model's usual rate
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Tuning(Result):
     """The result of `zoo.tune`. Losses are on the validation windows, which flatter the best trial."""
 
     config: dict[str, Any]
@@ -44,6 +46,22 @@ class Tuning:
     loss: float
     default_loss: float
     trials: list[dict[str, Any]]
+
+    def figures(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return asdict(self)
+
+    def _page(self) -> bytes:
+        from zoo.report.judging import tuning_report
+
+        rows = [(describe(trial["changes"]), trial["state"], trial["loss"]) for trial in self.trials]
+        return tuning_report(rows, self.loss, self.default_loss)
+
+    def _draw(self, path: str | Path | None) -> "Figure":
+        from zoo.report.image import draw_charts
+        from zoo.report.judging import trial_chart
+
+        return draw_charts([trial_chart([trial["loss"] for trial in self.trials])], path, "Tuning")
 
 
 @dataclass(frozen=True)
@@ -76,9 +94,18 @@ class Search:
 
 
 def tune(data: Any = None, output: str | Path = "tuned.toml", **options: Any) -> Tuning:
-    """Search, and write the best options to `output`. For the options, see `zoo tune --help`.
+    """Search a model's settings with Optuna. The same call on the same data goes on after a stop.
 
-    Trials are kept beside `output`. The same call on the same data goes on from them.
+    Args:
+        data: A path or a table. Default: the demo set.
+        output: The TOML file for the best options. The trials are kept beside it.
+        **options: Those of `zoo tune --help`, with underscores.
+
+    Returns:
+        The best options as `config`, and all the `trials`.
+
+    Example:
+        >>> zoo.train("sales.csv", **zoo.tune("sales.csv", model="tcn", trials=20).config)
     """
     chosen, output = TuneOptions.parse(options), Path(output)
     given = _tunable(training_part(chosen))

@@ -9,6 +9,7 @@ import numpy as np
 from zoo import metrics
 from zoo.data.panel import Panel
 from zoo.data.windows import Windows
+from zoo.runtime import baseline
 from zoo.runtime.manifest import Scores
 
 Figures = dict[str, np.ndarray]
@@ -96,3 +97,27 @@ class Scorecard:
 
     def _summary(self, model: str, groups: np.ndarray | None = None, **apart: bool) -> Figures:
         return metrics.summarise(self.errors(model), self.windows.series, groups, **apart)
+
+
+def scorecard_of(
+    panel: Panel,
+    windows: Windows,
+    scored: np.ndarray,
+    forecasts: dict[str, Predicted],
+    levels: tuple[float, ...],
+    season: int,
+    cumulative: bool,
+    gap: int = 0,
+) -> Scorecard:
+    """These forecasts beside seasonal naive, at the points that are `scored`, `[windows, horizon, 1]`."""
+    reach = gap + scored.shape[1]
+    actual = windows.gather(panel, panel.target, 0, reach)[:, gap:]
+    naive = baseline.seasonal_naive(panel, windows, reach, season)[:, gap:]
+    if cumulative:
+        actual, naive = actual.cumsum(axis=1), naive.cumsum(axis=1)
+    series, earliest, of_window = np.unique(windows.series, return_index=True, return_inverse=True)
+    firsts = panel.offsets[series]
+    scale = metrics.seasonal_error(panel.target, firsts, firsts + windows.origins[earliest], season)
+    forecasts = forecasts | {baseline.NAME: forecasts.get(baseline.NAME, Predicted(naive))}
+    actual = np.where(scored, actual, np.nan)
+    return Scorecard(panel, windows, actual, scale[of_window, None], forecasts, levels, cumulative, gap)
