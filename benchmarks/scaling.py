@@ -65,23 +65,26 @@ def memory(series: int, steps: int, model: str) -> None:
 def step(models: list[str]) -> None:
     """The default network's step on one machine, and an estimate for several with a ring all-reduce."""
     from zoo.data.reading import read
-    from zoo.tasks.forecast.estimator import Estimator
+    from zoo.tasks.forecast.members import MemberTraining
     from zoo.tasks.forecast.splitting import hold_out
     from zoo.training import planning
+    from zoo.training.estimator import Estimator
     from zoo.training.loop import Loop, Stage
     from zoo.training.options import TrainOptions
+    from zoo.training.resources import Resources
 
     links = " | ".join(f"{MACHINES} machines, {link}" for link in LINKS)
     print(f"| Model | Batch | Gradient | Step | {links} |\n" + "|---" * (4 + len(LINKS)) + "|")
     for model in models:
         options = planning.with_model_defaults(TrainOptions(model=model, horizon=14))
         panel = read(table(0, 1_000, 400), options)
-        student = Estimator(hold_out(panel, planning.plan(panel, options), options), options, np.inf)
-        size = 4 * sum(np.prod(variable.shape) for variable in student.member.trainable_variables)
-        loop = Loop(student.member, student.objective, options)
+        held_out = hold_out(panel, planning.plan(panel, options), options)
+        estimator = MemberTraining(held_out, options, Resources()).estimator
+        size = 4 * sum(np.prod(variable.shape) for variable in estimator.member.trainable_variables)
+        loop = Loop(estimator.member, estimator.objective, options, Resources())
 
-        def seconds(batch: int, loop: Loop = loop, student: Estimator = student) -> float:
-            drawn = student.batches(batch)
+        def seconds(batch: int, loop: Loop = loop, estimator: Estimator = estimator) -> float:
+            drawn = estimator.sampler(batch)
             loop.run(Stage("", 2), lambda: drawn)
             started = time.perf_counter()
             loop.run(Stage("", 20), lambda: drawn)

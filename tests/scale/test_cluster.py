@@ -12,9 +12,10 @@ from polars.testing import assert_frame_equal
 
 import zoo
 from zoo.distributed import cluster
-from zoo.distributed.jobs import Deadline, on_cluster, run_jobs
+from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.plugin.registry import registry
 from zoo.runtime import bulk
+from zoo.training.resources import Resources
 
 ray = pytest.importorskip("ray")
 
@@ -92,7 +93,7 @@ def test_the_same_leaderboard_when_a_worker_is_killed(address, fatal, offer, sal
 
 def test_a_trained_member_comes_back_whole(address, sales, small, plain_run):
     from zoo.data.reading import read
-    from zoo.tasks.forecast.estimator import fit_member
+    from zoo.tasks.forecast.members import fit_member
     from zoo.tasks.forecast.splitting import hold_out
     from zoo.training import planning
     from zoo.training.options import TrainOptions
@@ -101,7 +102,7 @@ def test_a_trained_member_comes_back_whole(address, sales, small, plain_run):
     panel = read(sales(), options)
     held_out = hold_out(panel, planning.plan(panel, options), options)
     with on_cluster(address):
-        (fitted,) = run_jobs([partial(fit_member, held_out, options, Deadline("inf"))])
+        (fitted,) = run_jobs([partial(fit_member, held_out, options, Resources())])
     pairs = zip(fitted.member.get_weights(), plain_run.graph.members[0].get_weights(), strict=True)
     assert all(theirs == pytest.approx(ours, abs=1e-4) for theirs, ours in pairs)
 
@@ -113,6 +114,6 @@ def test_a_plugin_that_a_worker_lacks_is_named(address, offer, sales):
 
 
 def test_a_deadline_means_the_same_moment_under_another_clock(monkeypatch):
-    sent = pickle.dumps(Deadline(time.monotonic() + 1e4))
+    sent = pickle.dumps(Resources(time.monotonic() + 1e4))
     monkeypatch.setattr(time, "monotonic", lambda: 5e6)
-    assert pickle.loads(sent) == pytest.approx(5e6 + 1e4, abs=100)
+    assert pickle.loads(sent).deadline == pytest.approx(5e6 + 1e4, abs=100)

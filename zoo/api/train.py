@@ -1,8 +1,8 @@
 """`train`: from a user's data and options to a `Run`."""
 
-import math
 import tempfile
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -31,6 +31,7 @@ from zoo.tasks.forecast import inheritance, totals
 from zoo.tasks.forecast.validation import say_if_beaten
 from zoo.training import planning
 from zoo.training.options import RunningOptions, TrainOptions
+from zoo.training.resources import Callback, Resources
 from zoo.training.session import Session
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def train(
     from_run: Run | str | Path | None = None,
     config: Run | str | Path | None = None,
     new_folder: bool = False,
+    callbacks: Sequence[Callback] = (),
     **options: Any,
 ) -> Run:
     """Train on a path, a pandas or polars table, or a NumPy array; without one, on generated data.
@@ -59,7 +61,7 @@ def train(
     if np.ndim(options.get("label", "")):
         data = from_array(data, options.pop("label"))
         options.setdefault("task", "classify")
-    session = Session(RunningOptions.take(options), out)
+    session = Session(RunningOptions.take(options), out, callbacks)
     given = TrainOptions.parse(options)
     if out is not None and session.chief:
         folder.check_free(Path(out), overwrite)
@@ -71,8 +73,7 @@ def train(
             chosen = planning.with_model_defaults(given)
             if given.task == "forecast":
                 panel = read_training_data(data, chosen)
-                session.begin(chosen, panel)
-                run = train_panel(panel, chosen, started, data)
+                run = train_panel(panel, chosen, started, data, resources=session.begin(chosen, panel))
             else:
                 run = _train_on_cases(data, given, started, session)
         if run.signature.task == "forecast":
@@ -110,13 +111,18 @@ def read_training_data(data: Any, options: Any) -> Panel:
 
 
 def train_panel(
-    panel: Panel, options: TrainOptions, started: float, source: Any, convert: bool = True
+    panel: Panel,
+    options: TrainOptions,
+    started: float,
+    source: Any,
+    convert: bool = True,
+    resources: Resources | None = None,
 ) -> Run:
     """Train a forecaster. Unless it is `convert`ed to ONNX, it predicts on TensorFlow."""
     panel, config = totals.plan(panel, options)
     from zoo.tasks.forecast import fit
 
-    trained = fit.train(panel, config, options, started + (options.time_limit or math.inf))
+    trained = fit.train(panel, config, options, resources or Resources().within(options.time_limit, started))
     return _forecaster(trained, options, started, source, convert)
 
 
@@ -129,11 +135,11 @@ def _fine_tune(source: Any, data: Any, given: TrainOptions, started: float, sess
     panel = parent.predictor.read(data, given)
     config = inheritance.inherit_config(parent.manifest.config, panel)
     held_out = inheritance.hold_out_new(panel, parent.last_window, config, chosen)
-    session.begin(chosen, panel, parent.manifest.model_dump_json(), spreads=False)
+    resources = session.begin(chosen, panel, parent.manifest.model_dump_json(), spreads=False)
     from zoo.tasks.forecast.finetune import fine_tune
 
     graph = Run(parent.manifest.replace(config=config), parent.files).graph  # a copy
-    trained = fine_tune(graph, parent.manifest.summary, held_out, chosen, started, parent.name)
+    trained = fine_tune(graph, parent.manifest.summary, held_out, chosen, resources, parent.name)
     # A backtest trains anew with a run's options, so it keeps those that made its networks.
     return _forecaster(trained, inheritance.recorded(parent.manifest), started, data)
 
@@ -161,14 +167,12 @@ def _train_on_cases(data: Any, options: TrainOptions, started: float, session: S
     config, context = plan.plan(cases, candidates[0])
     for note in *cases.panel.notes, *cases.cut(context):
         log.info(note)
-    session.begin(options, cases.panel, cases.labels.tolist(), spreads=False)
+    resources = session.begin(options, cases.panel, cases.labels.tolist(), spreads=False)
     from zoo.tasks.classify import fit as classifier_fit
     from zoo.tasks.classify.report import labelling_report
 
     candidates = [candidate.replace(context=context) for candidate in candidates]
-    graph, summary, answers = classifier_fit.train(
-        cases, config, candidates, started + (options.time_limit or math.inf)
-    )
+    graph, summary, answers = classifier_fit.train(cases, config, candidates, resources)
     manifest = new_manifest(graph.config, summary, cases.panel, options, started, data)
     return run_of(graph, manifest, {folder.REPORT: labelling_report(manifest, answers)})
 

@@ -26,9 +26,8 @@ def classify(
     answers = opened.classify_rows(data, **options)
     scores, label = answers.scores(), answers.cases.label
     if json and not scores:
-        raise InputError(
-            f"--json gives the accuracy, but {without_credentials(data)} has no {label.column!r} to measure it by."
-        )
+        name = without_credentials(data)
+        raise InputError(f"--json gives the accuracy, but {name} has no {label.column!r} to measure it by.")
     if scores:
         figures = ", ".join(
             f"{HEADINGS[name]} {value:.4g}" for name, value in scores.items() if value is not None

@@ -1,6 +1,5 @@
 """The one place where independent pieces of work are run: here, or on a Ray cluster."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -40,14 +39,3 @@ def on_cluster(address: str | None) -> Iterator[None]:
             yield
         finally:
             _runner.reset(token)
-
-
-class Deadline(float):
-    """A reading of `time.monotonic` that stands for the same moment on the machine where it is unpickled."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _deadline_at, (self - time.monotonic() + time.time(),)
-
-
-def _deadline_at(wall_clock: float) -> Deadline:
-    return Deadline(wall_clock - time.time() + time.monotonic())

@@ -6,45 +6,20 @@ so any network and any optimizer works unchanged, and the run that comes out is 
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 
+from zoo.distributed.single import Batch, SingleDevice
 from zoo.graph import Tensor
+from zoo.graph.startup import tf
 from zoo.messages import InputError, ZooError, log
-
-Batch = dict[str, Tensor]
 
 STRATEGIES = {
     "mirrored": tf.distribute.MirroredStrategy,
     "multi-worker": tf.distribute.MultiWorkerMirroredStrategy,
 }
 LOST_CONTACT = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.DeadlineExceededError)
-
-
-class SingleDevice:
-    """One process on one device."""
-
-    def rows(self, count: int) -> slice:
-        """This process's part of a batch."""
-        return slice(count)
-
-    def mean(self, gradient_fn: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
-        """Over the whole batch, of which `batch` is this process's part."""
-        return gradient_fn(batch)
-
-    def broadcast(self, value: Any) -> Any:
-        """The chief's value of a number or an array. Every worker must ask, in the same order."""
-        return value
-
-    def broadcast_bytes(self, content: bytes) -> bytes:
-        return content
-
-    def broadcast_weights(self, layer: keras.layers.Layer) -> None:
-        """Give every worker the chief's weights."""
 
 
 class Mirrored(SingleDevice):
@@ -106,24 +81,16 @@ class MultiWorker(Mirrored):
         words = np.frombuffer(content[:size].ljust(size + -size % 4), np.uint32)
         return self.broadcast(words).astype(np.uint32).tobytes()[:size]
 
-    def broadcast_weights(self, layer: keras.layers.Layer) -> None:
+    def broadcast_weights(self, layer: Any) -> None:
         own = layer.get_weights()
         agreed = self.broadcast(np.concatenate([np.ravel(values) for values in own]))
         parts = np.split(agreed, np.cumsum([np.size(values) for values in own])[:-1])
         layer.set_weights([part.reshape(np.shape(old)) for part, old in zip(parts, own, strict=True)])
 
 
-_ALONE = SingleDevice()
-_team = ContextVar("team", default=_ALONE)
-
-
-def team() -> SingleDevice:
-    return _team.get()
-
-
 @contextmanager
-def use_strategy(strategy: Any) -> Iterator[None]:
-    """Training inside this block runs on a strategy, or on the one that has this name."""
+def use_strategy(strategy: Any) -> Iterator[SingleDevice]:
+    """Join a `tf.distribute` strategy, or the one that has this name."""
     if strategy == "multi-worker":
         log.info("Waiting for every worker in TF_CONFIG to start.")
     try:
@@ -135,10 +102,7 @@ def use_strategy(strategy: Any) -> Iterator[None]:
         ) from None
     joined = Mirrored(strategy)
     log.info(f"Training on {joined.size} device(s), {len(joined.local)} of them in this process.")
-    token = _team.set(joined if len(joined.local) == joined.size else MultiWorker(strategy))
     try:
-        yield
+        yield joined if len(joined.local) == joined.size else MultiWorker(strategy)
     except LOST_CONTACT:
         raise ZooError("Lost contact with another worker. Start them all again with --resume.") from None
-    finally:
-        _team.reset(token)

@@ -6,7 +6,7 @@ Plugins may import the names below, and the modules `blocks`, `masked`, `likelih
 
 import zoo.graph.startup  # noqa: F401
 from zoo.graph.heads import Head, Prediction, QuantileHead
-from zoo.graph.network import Network, Spec, TrainingData
+from zoo.graph.network import Network, SelfFittingNetwork, Spec, TrainingData
 from zoo.graph.window import Tensor, Window, join
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Network",
     "Prediction",
     "QuantileHead",
+    "SelfFittingNetwork",
     "Spec",
     "Tensor",
     "TrainingData",

@@ -1,5 +1,6 @@
 """Heads read a network's output as a forecast, and score it."""
 
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -11,9 +12,15 @@ from zoo.graph.window import Tensor, Window
 
 
 class Prediction(NamedTuple):
+    """A forecast with its quantiles, as tensors or as arrays."""
+
     point: Tensor  # [batch, horizon, targets]
     median: Tensor  # [batch, horizon, targets]
     quantiles: Tensor  # [batch, horizon, targets, levels]
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Prediction":
+        """The same function applied to each field."""
+        return Prediction(*map(function, self))
 
 
 class Head:

@@ -48,7 +48,7 @@ def point_loss(loss: Any) -> PointLoss | None:
         raise unknown("loss", loss, usual) from None
 
 
-class Objective:
+class ForecastObjective:
     """A member's loss on a batch: the mean over known steps, in units of each window's typical error."""
 
     def __init__(self, member: "Member", loss: Any) -> None:
@@ -65,6 +65,9 @@ class Objective:
         teacher, seen = self.member.layout.pool(actual, known)
         return replace(window, teacher=teacher + (1 - seen) * window.base, progress=progress), actual, known
 
+    def window(self, batch: dict[str, Tensor], progress: Tensor) -> Window:
+        return self.with_targets(batch, progress)[0]
+
     def __call__(self, batch: dict[str, Tensor], progress: Tensor) -> Tensor:
         member = self.member
         window, actual, known = self.with_targets(batch, progress)
@@ -75,7 +78,7 @@ class Objective:
             if member.config.cumulative:
                 # A gap counts as the mean of the known steps, so that later totals can still be scored.
                 actual = tf.cumsum(actual + (1 - known) * masked.mean(actual, known), 1)
-                outlook = Prediction(*(tf.cumsum(part, 1) for part in outlook))
+                outlook = outlook.map(lambda part: tf.cumsum(part, 1))
             losses = self._score(outlook, actual, known, window) * member.sample_weight(window)
         return tf.reduce_sum(losses * known) / tf.maximum(tf.reduce_sum(known), 1) + sum(
             member.network.losses

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from zoo.graph.heads import Head
 from zoo.graph.window import Tensor, Window, WindowLayer
 
@@ -39,6 +41,20 @@ class TrainingData(Protocol):
     def steps(self) -> int:
         """The length of the main training that follows."""
 
+    @property
+    def readings(self) -> int:
+        """How many values the windows are drawn from."""
+
+    @property
+    def seed(self) -> int:
+        """The training's seed, for a library with a random generator of its own."""
+
+    def map(self, function: Callable[[Window], tuple[Tensor, ...]], count: int) -> list[np.ndarray]:
+        """A compiled function's results on about `count` training windows, each joined over the batches.
+
+        The windows' `progress` is the share of the batches that are done.
+        """
+
     def windows(self, count: int) -> Window:
         """So many training windows, drawn at random, with their `teacher`."""
 
@@ -68,3 +84,11 @@ class Network(WindowLayer):
 
     def prepare(self, practice: TrainingData) -> None:
         """Override for work before the training loop: pretraining, fitting, loading weights."""
+
+
+class SelfFittingNetwork(Network):
+    """A model that fits itself without gradient steps, as trees do, and keeps the result in its weights."""
+
+    def fit(self, data: TrainingData) -> None:
+        """Called once without the held-out tail, to be validated, and once more with all the data."""
+        raise NotImplementedError

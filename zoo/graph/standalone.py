@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from zoo.declared import FrozenModel
 from zoo.graph import masked
 from zoo.graph.heads import QuantileHead
-from zoo.graph.network import Network, Spec
+from zoo.graph.network import Network, SelfFittingNetwork, Spec
 from zoo.graph.window import Tensor, Window
 from zoo.messages import InputError, log
 from zoo.plugin.registry import registry, resolve
@@ -37,6 +37,8 @@ def network(name: str, context: int, horizon: int, **options: Any) -> "Standalon
     """
     sizes = {key: options.pop(key) for key in Sizes.model_fields if key in options}
     model = registry().models[name]
+    if issubclass(resolve(model.network), SelfFittingNetwork):
+        raise InputError(f"{name} is not trained by gradients, so it is of no use as a layer. Use zoo.train.")
     model.fetch(model.settings.parse(options, "setting"))
     layer = Standalone(name, {"context": context, "horizon": horizon, **sizes}, options)
     layer.network.prepare(_DummyData(layer))
@@ -137,7 +139,7 @@ class Standalone(keras.layers.Layer):
 class _DummyData:
     """A `TrainingData` of generated noise: enough for a network to load its pretrained weights."""
 
-    steps = 0
+    steps = readings = seed = 0
 
     def __init__(self, layer: Standalone) -> None:
         self.layer = layer
@@ -146,6 +148,9 @@ class _DummyData:
         shapes = self.layer.shapes().values()
         window = self.layer.window(*(keras.random.normal((count, *shape)) for shape in shapes))
         return replace(window, teacher=keras.random.normal(window.base.shape), progress=tf.zeros([]))
+
+    def map(self, function: Callable[[Window], tuple[Tensor, ...]], count: int) -> list[Any]:
+        return [result.numpy() for result in function(self.windows(count))]
 
     def minimise(self, loss: Callable[[Window], Tensor], steps: int) -> None:
         log.warning(f"{self.layer.model} is pretrained only in zoo.train. This layer starts without that.")

@@ -4,11 +4,12 @@ import logging
 import os
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 from zoo.messages import InputError
 
 
-def load_tensorflow() -> None:
+def load_tensorflow() -> Any:
     if not find_spec("tensorflow"):
         raise InputError(
             "This needs TensorFlow, which the slim install leaves out: pip install series-zoo in full."
@@ -21,13 +22,14 @@ def load_tensorflow() -> None:
         if not wanted:
             with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
                 os.dup2(nowhere.fileno(), 2)
-        import_module("tensorflow")
+        tensorflow = import_module("tensorflow")
         import_module("keras")
     finally:
         os.dup2(original, 2)
         os.close(original)
     # Each new model is traced anew, which TensorFlow mistakes for one function traced over and over.
     logging.getLogger("tensorflow").addFilter(lambda record: "function retracing" not in record.getMessage())
+    return tensorflow
 
 
-load_tensorflow()
+tf = load_tensorflow()

@@ -33,7 +33,7 @@ class Summary(FrozenModel):
     validation: dict[str, Scores] = {}  # noqa: RUF012
     """The model's errors on the held-out windows, then each baseline's."""
     checks: list[EvalRecord] = []  # noqa: RUF012
-    tail: Any = Field(None, exclude=True)
+    tail: Any = Field(default=None, exclude=True)
     """Stored by run formats 1 and 2, and not read."""
 
 

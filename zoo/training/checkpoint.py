@@ -11,7 +11,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -131,19 +130,6 @@ def _holding_ctrl_c() -> Iterator[list[int]]:
         signal.signal(signal.SIGINT, usual)
         if pressed:
             raise KeyboardInterrupt
-
-
-current = ContextVar[Checkpoint | None]("checkpoint", default=None)
-
-
-@contextmanager
-def following(name: str, stage: Resumable) -> Iterator[Callable[[], None]]:
-    """As `Checkpoint.following`, if this training has a checkpoint."""
-    if checkpoint := current.get():
-        with checkpoint.following(name, stage) as tick:
-            yield tick
-    else:
-        yield lambda: None
 
 
 def _damaged(path: Path) -> InputError:

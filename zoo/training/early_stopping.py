@@ -6,8 +6,6 @@ from collections.abc import Callable
 import keras
 import numpy as np
 
-from zoo.distributed.strategy import team
-
 PATIENCE = 3
 # Early weights must beat later ones by this much to be preferred, since validation is noisy too.
 MARGIN = 0.015
@@ -26,7 +24,7 @@ class EarlyStopping:
         self, layer: keras.layers.Layer, validate: Callable[[], float], min_delta: float, start_from_step: int
     ) -> None:
         self.layer, self.start_from_step = layer, start_from_step
-        self.validate = lambda: float(team().broadcast(validate()))
+        self.validate = validate
         self.start: Weights = layer.get_weights()
         self.lowest = math.inf if start_from_step else self.validate()
         self.to_beat = self.lowest * (1 - min_delta)

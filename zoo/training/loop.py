@@ -3,23 +3,27 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import count
 
 import keras
 import numpy as np
 
-from zoo.distributed.strategy import team
 from zoo.messages import InputError
+from zoo.runtime.manifest import EvalRecord
 from zoo.runtime.signature import Arrays
-from zoo.training import checkpoint
 from zoo.training.early_stopping import EarlyStopping
 from zoo.training.options import TrainingOptions
 from zoo.training.progress import progress_bar
+from zoo.training.resources import Resources
 from zoo.training.state import History, TrainState
 from zoo.training.step import Loss, Step
 
-WARM_UP = 0.05
+WARM_UP = 0.05  # of a stage
+
+Validator = Callable[[], float]
+"""Gives the loss of the present weights on the held-out examples."""
 
 
 @dataclass(frozen=True)
@@ -36,29 +40,36 @@ class Stage:
 
 
 class Loop:
-    def __init__(self, layer: keras.layers.Layer, loss: Loss, options: TrainingOptions) -> None:
-        self.layer, self.options, self.team = layer, options, team()
-        self.team.broadcast_weights(layer)
-        self.step = Step(layer, loss, options)
+    def __init__(
+        self, layer: keras.layers.Layer, loss: Loss, options: TrainingOptions, resources: Resources
+    ) -> None:
+        self.layer, self.options, self.resources = layer, options, resources
+        self.strategy = resources.strategy
+        self.strategy.broadcast_weights(layer)
+        self.step = Step(layer, loss, options, self.strategy)
 
     def run(
         self,
         stage: Stage,
         draw: Callable[[], Arrays],
-        validate: Callable[[], float] | None = None,
+        validate: Validator | None = None,
         random: np.random.Generator | None = None,
     ) -> History:
-        """Train; with a `validate` of held-out error, stop when it worsens and keep the best weights.
+        """Train; with `validate`, stop when the held-out loss worsens and keep the best weights.
 
         A checkpoint holds `random`, so that a resumed stage draws the batches that it would have drawn.
         """
         early_stopping = (
-            EarlyStopping(self.layer, validate, stage.min_delta, stage.start_from_step) if validate else None
+            EarlyStopping(self.layer, self._agreed(validate), stage.min_delta, stage.start_from_step)
+            if validate
+            else None
         )
         stopper = early_stopping if self.options.early_stop else None
         now = TrainState([*self.layer.variables, *self.step.optimizer.variables], early_stopping, random)
         name = f"{stage.name} {self.options.without_time_limit()}"
-        with checkpoint.following(name, now) as tick, progress_bar(stage.name) as show:
+        checkpoint = self.resources.checkpoint
+        following = checkpoint.following(name, now) if checkpoint else nullcontext(lambda: None)
+        with following as tick, progress_bar(stage.name) as show:
             history, clock = now.history, self._clock(stage.deadline, now.done)
             if not stage.steps or next(clock) >= 1:
                 now.done = 1
@@ -66,11 +77,21 @@ class Loop:
                 loss = self._advance(stage, draw(), now.done, history.steps)
                 history.steps += 1
                 now.done = max(history.steps / stage.steps, next(clock))
-                now.review(loss)
+                if record := now.review(loss):
+                    self._tell_callbacks(stage, record)
                 show(now.done)
                 tick()
             history.kept = stopper.restore() if stopper else history.steps
         return history
+
+    def _agreed(self, validate: Validator) -> Validator:
+        """Rounding may differ between workers, which must all stop at the same step."""
+        return lambda: float(self.strategy.broadcast(validate()))
+
+    def _tell_callbacks(self, stage: Stage, record: EvalRecord) -> None:
+        losses = {"training_loss": record.training, "validation_loss": record.validation}
+        for callback in self.resources.callbacks:
+            callback({"model": stage.name, "step": record.step, **losses})
 
     def _clock(self, deadline: float, done: float) -> Iterator[float]:
         """How far time alone has moved a stage on from `done`: before it begins, and after each step."""
@@ -79,7 +100,7 @@ class Loop:
             if calls <= 1:
                 started = now  # the first step compiles
             spent = done + (1 - done) * (now - started) / (deadline - started) if now < deadline else 1
-            yield float(self.team.broadcast(spent)) if deadline < math.inf else 0
+            yield float(self.strategy.broadcast(spent)) if deadline < math.inf else 0
 
     def _advance(self, stage: Stage, batch: Arrays, done: float, step: int) -> float:
         warm = min(1, (done + 1 / stage.steps) / WARM_UP)
@@ -89,12 +110,6 @@ class Loop:
         if not math.isfinite(loss):
             raise InputError(_why_not_finite(self.options, loss, step, rate))
         return loss
-
-
-def part_way(deadline: float, share: float) -> float:
-    """The moment when `share` of the time until `deadline` will have passed."""
-    now = time.monotonic()
-    return now + share * (deadline - now)
 
 
 def _why_not_finite(options: TrainingOptions, loss: float, step: int, rate: float) -> str:

@@ -118,6 +118,8 @@ class TrainingOptions(FrozenModel):
     """Add a linear path around the network."""
     despike: bool = True
     """Treat one wild reading in a window as missing, unless it is among the newest two."""
+    max_memory: Annotated[float, Field(gt=0)] = 5
+    """GB that training a network may take. A larger one is refused at once."""
     mixed_precision: bool = False
     """Train the network's matrix products in bfloat16. The run and its exports stay float32."""
 

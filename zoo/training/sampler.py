@@ -1,26 +1,38 @@
 """Random batches of training windows."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from zoo.data.windows import Windows
 from zoo.runtime.inputs import InputBuilder
 from zoo.runtime.signature import Arrays
+from zoo.training import memory
+
+if TYPE_CHECKING:
+    from zoo.graph.member import Member
 
 CATEGORY_DROPOUT = 0.08  # how often a category is hidden, so that the slot for unknown ones is trained
+MAX_ADAPTED = 1_024  # windows from which the scales and the anchor are learned
 RECENCY = 1.5  # above 1, the newer part of a series is drawn more often
 
 
 def effective_sample_size(readings: float, horizon: int) -> float:
-    """About how many independent errors so many readings hold: those of one horizon are much alike."""
+    """About how many independent errors so many readings hold: those of one horizon are much alike.
+
+    The power lies between a random walk's 1 and the 0 of white noise.
+    """
     return readings / horizon**0.7
 
 
 class WindowSampler:
     """Draws from the series about evenly. No target is used from a series' step `until` on."""
 
-    def __init__(self, feed: InputBuilder, until: np.ndarray, seed: int) -> None:
+    def __init__(self, feed: InputBuilder, until: np.ndarray, seed: int, distinct: float = 1) -> None:
+        """`distinct` is the share of the series that count as independent of one another."""
         self.feed, self.until, self.random = feed, until, np.random.default_rng(seed)
-        signature = feed.signature
+        signature, self.distinct = feed.signature, distinct
+        self.readings = int(until.sum()) * len(signature.table.targets)
         self.recency = RECENCY if signature.reads_history else 1
         self.first = np.full_like(until, signature.context if signature.reads_history else 0)
         if signature.episodes:
@@ -49,3 +61,9 @@ class WindowSampler:
             batch[name][self.random.random(count)[rows] < CATEGORY_DROPOUT] = 0
         actual = windows.gather(panel, panel.target, 0, self.feed.signature.horizon, self.until)
         return batch | {"forecast": actual}
+
+    def adapt(self, member: "Member") -> None:
+        signature = self.feed.signature
+        sample = self(min(MAX_ADAPTED, memory.windows_at_once(signature)))
+        errors = effective_sample_size(self.readings * self.distinct, signature.horizon)
+        member.adapt(sample, sample["forecast"], errors)

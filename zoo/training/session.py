@@ -2,7 +2,9 @@
 
 import json
 import math
+import time
 import zlib
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -12,10 +14,12 @@ import numpy as np
 
 from zoo.data.panel import Panel
 from zoo.distributed.jobs import on_cluster
+from zoo.distributed.single import SingleDevice
 from zoo.messages import InputError, log
 from zoo.runtime.folder import RUNS
 from zoo.training import checkpoint
 from zoo.training.options import RunningOptions, TrainOptions
+from zoo.training.resources import Callback, Resources
 
 SUFFIX = ".checkpoint"
 
@@ -23,11 +27,16 @@ SUFFIX = ".checkpoint"
 class Session(ExitStack):
     """Enter it, `begin` once the data is read, and leave it when the run is safe."""
 
-    def __init__(self, running: RunningOptions, out: str | Path | None) -> None:
+    def __init__(
+        self, running: RunningOptions, out: str | Path | None, callbacks: Sequence[Callback] = ()
+    ) -> None:
         super().__init__()
         self.running, self.chief, self.out = running, running.chief, out
+        self.callbacks, self.started = callbacks if self.chief else (), time.monotonic()
 
-    def begin(self, options: TrainOptions, panel: Panel, extra: Any = None, spreads: bool = True) -> None:
+    def begin(
+        self, options: TrainOptions, panel: Panel, extra: Any = None, spreads: bool = True
+    ) -> Resources:
         """`extra` is whatever else the result rests on, as JSON. Only a search `spreads` over a cluster."""
         running = self.running
         if running.cluster and not (spreads and options.model == "auto"):
@@ -46,12 +55,13 @@ class Session(ExitStack):
         self.checkpoint = checkpoint.Checkpoint(path, about, every)
         saved = self._saved() if self.chief else b""
         self.push(lambda kind, *_: self._end(kind))
-        if running.strategy is not None:
-            saved = self._join_team(saved, _checksum(about))
+        strategy = SingleDevice() if running.strategy is None else self._join_workers(_checksum(about))
+        saved = strategy.broadcast_bytes(saved)  # so that workers need share no disk
         if saved:
             self.checkpoint.stages = checkpoint.decode(saved, path)[1]
-        self.callback(checkpoint.current.reset, checkpoint.current.set(self.checkpoint))
         self.enter_context(on_cluster(running.cluster))
+        resources = Resources(strategy=strategy, checkpoint=self.checkpoint, callbacks=self.callbacks)
+        return resources.within(options.time_limit, self.started)
 
     def _claim(self, lock: Path) -> None:
         """A second training would share the checkpoint, and find the folder taken when it ends."""
@@ -95,15 +105,13 @@ class Session(ExitStack):
             log.warning(f"Starting afresh. --resume would go on from {path}, after {steps:,} steps.")
         return content if resume else b""
 
-    def _join_team(self, saved: bytes, checksum: int) -> bytes:
-        """Returns the chief's checkpoint, so that workers need share no disk."""
-        import zoo.graph  # noqa: F401  loads TensorFlow quietly
-        from zoo.distributed.strategy import team, use_strategy
+    def _join_workers(self, checksum: int) -> SingleDevice:
+        from zoo.distributed.strategy import use_strategy
 
-        self.enter_context(use_strategy(self.running.strategy))
-        if team().broadcast(checksum) != checksum:
+        strategy = self.enter_context(use_strategy(self.running.strategy))
+        if strategy.broadcast(checksum) != checksum:
             raise InputError("This worker's data, options or version of zoo differ from the chief's.")
-        return team().broadcast_bytes(saved)
+        return strategy
 
     def _end(self, stop: type[BaseException] | None) -> None:
         if not self.chief:

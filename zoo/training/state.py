@@ -20,6 +20,11 @@ class History:
     checks: list[EvalRecord] = field(default_factory=list)
     steps: int = 0
     kept: int = 0  # the step whose weights were kept
+    refit_steps: int = 0
+
+    @property
+    def total_steps(self) -> int:
+        return self.steps + self.refit_steps
 
 
 @dataclass
@@ -31,10 +36,10 @@ class TrainState:
     losses: list[float] = field(default_factory=list)  # since the last check
     history: History = field(default_factory=History)
 
-    def review(self, loss: float) -> None:
+    def review(self, loss: float) -> EvalRecord | None:
         """After a step, validate the weights or take a snapshot of them, if that is due."""
         if not (early_stopping := self.early_stopping):
-            return
+            return None
         self.losses.append(loss)
         history = self.history
         if self.done * CHECKS >= len(history.checks) + 1:
@@ -43,8 +48,10 @@ class TrainState:
                 EvalRecord(step=history.steps, training=fmean(self.losses), validation=error)
             )
             self.losses.clear()
-        elif self.done * CHECKS - len(history.checks) >= (early_stopping.snapshots + 1) / SNAPSHOTS:
+            return history.checks[-1]
+        if self.done * CHECKS - len(history.checks) >= (early_stopping.snapshots + 1) / SNAPSHOTS:
             early_stopping.snapshot()
+        return None
 
     def state(self) -> State:
         early_stopping, arrays = self.early_stopping, [variable.numpy() for variable in self.variables]

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.distributed.strategy import team
+from zoo.distributed.single import SingleDevice
 from zoo.graph import Tensor
 from zoo.messages import unknown
 from zoo.runtime.signature import Arrays
@@ -27,8 +27,10 @@ Loss = Callable[[dict[str, Tensor], Tensor], Tensor]
 class Step:
     """Where it can, it updates all the weights as one vector, which takes far fewer operators."""
 
-    def __init__(self, layer: keras.layers.Layer, loss: Loss, options: TrainingOptions) -> None:
-        self.layer, self.loss, self.options, self.team = layer, loss, options, team()
+    def __init__(
+        self, layer: keras.layers.Layer, loss: Loss, options: TrainingOptions, strategy: SingleDevice
+    ) -> None:
+        self.layer, self.loss, self.options, self.strategy = layer, loss, options, strategy
         self.variables = layer.trainable_variables
         self.sizes = [math.prod(variable.shape) for variable in self.variables]
         self.optimizer, self.peak = optimizer_for(options)
@@ -59,7 +61,7 @@ class Step:
             return [(tf.cast(tf.reshape(part, to.shape), to.dtype), to) for part, to, used in parts if used]
 
         with mixed_precision(self.layer) if self.options.mixed_precision else nullcontext():
-            loss, gradient = tf.split(self.team.mean(gradient_fn, batch), [1, -1])
+            loss, gradient = tf.split(self.strategy.mean(gradient_fn, batch), [1, -1])
         if self.peak:
             self.optimizer.learning_rate = rate
         if self.vector is not None:

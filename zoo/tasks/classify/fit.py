@@ -1,22 +1,19 @@
 """From labelled cases to a validated, calibrated classifier or regressor."""
 
-import math
-import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from zoo.data.cases import Cases
-from zoo.distributed.strategy import team
 from zoo.graph.ridge import RidgeNetwork
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.manifest import Summary
-from zoo.tasks.classify.estimator import ClassifierEstimator
 from zoo.tasks.classify.folds import StratifiedFolds
 from zoo.tasks.classify.graph import Classifier
+from zoo.tasks.classify.members import MemberTraining
 from zoo.tasks.classify.predict import ClassificationResult
-from zoo.training.loop import part_way
 from zoo.training.options import TrainOptions
+from zoo.training.resources import Resources
 
 
 @dataclass(frozen=True)
@@ -24,26 +21,28 @@ class OutOfFoldResult:
     """A model's networks, and their logits for the held-out cases from before they saw them."""
 
     name: str
-    estimators: list[ClassifierEstimator]
+    trainings: list[MemberTraining]
     logits: np.ndarray
 
 
 def train(
-    cases: Cases, config: ModelConfig, candidates: list[TrainOptions], deadline: float = math.inf
+    cases: Cases, config: ModelConfig, candidates: list[TrainOptions], resources: Resources
 ) -> tuple[Classifier, Summary, ClassificationResult]:
     """Also returns what the graph would have answered for the held-out cases."""
     folds, entries = StratifiedFolds(cases, config, candidates[0].seed), list[OutOfFoldResult]()
     for index, options in enumerate(candidates):
-        if not entries or team().broadcast(deadline - time.monotonic()) > 0:
-            entries.append(_cross_validate(folds, options, part_way(deadline, 1 / (len(candidates) - index))))
+        if not entries or resources.time_left() > 0:
+            entries.append(
+                _cross_validate(folds, options, resources.share_of_time(1 / (len(candidates) - index)))
+            )
     factors, offset, answers = folds.pool([entry.logits for entry in entries])
     kept = [
-        (estimator, factor / len(entry.estimators))
+        (training, factor / len(entry.trainings))
         for entry, factor in zip(entries, factors, strict=True)
-        for estimator in entry.estimators
+        for training in entry.trainings
         if factor
     ]
-    graph = Classifier(config, [estimator.member for estimator, _ in kept])
+    graph = Classifier(config, [training.member for training, _ in kept])
     graph.factors.assign(folds.unit * np.array([factor for _, factor in kept]))
     graph.offset.assign(folds.centre + folds.unit * offset)
 
@@ -56,21 +55,23 @@ def train(
     summary = Summary(
         series=len(cases.panel),
         windows=len(folds.held_out),
-        steps=sum(estimator.taken for entry in entries for estimator in entry.estimators),
+        steps=sum(
+            training.estimator.history.total_steps for entry in entries for training in entry.trainings
+        ),
         calibrated=bool(cases.label.classes),
         validation=validation,
-        checks=next((estimator.checks for estimator, _ in kept if estimator.checks), []),
+        checks=max((training.estimator.history.checks for training, _ in kept), key=bool),
     )
     return graph, summary, answers
 
 
-def _cross_validate(folds: StratifiedFolds, options: TrainOptions, deadline: float) -> OutOfFoldResult:
-    estimators = [ClassifierEstimator(folds, options, 0)]
-    if isinstance(network := estimators[0].member.network, RidgeNetwork):
-        return OutOfFoldResult(options.model, estimators, estimators[0].solve(network))
-    estimators += [ClassifierEstimator(folds, options, fold) for fold in range(1, len(folds.folds))]
+def _cross_validate(folds: StratifiedFolds, options: TrainOptions, resources: Resources) -> OutOfFoldResult:
+    trainings = [MemberTraining(folds, options, 0)]
+    if isinstance(network := trainings[0].member.network, RidgeNetwork):
+        return OutOfFoldResult(options.model, trainings, trainings[0].solve(network, resources))
+    trainings += [MemberTraining(folds, options, fold) for fold in range(1, len(folds.folds))]
     logits = [
-        estimator.fit(fold, part_way(deadline, 1 / (len(estimators) - index)))
-        for index, (estimator, fold) in enumerate(zip(estimators, folds.folds, strict=True))
+        training.fit(fold, resources.share_of_time(1 / (len(trainings) - index)))
+        for index, (training, fold) in enumerate(zip(trainings, folds.folds, strict=True))
     ]
-    return OutOfFoldResult(options.model, estimators, np.concatenate(logits))
+    return OutOfFoldResult(options.model, trainings, np.concatenate(logits))

@@ -8,7 +8,7 @@ import tensorflow as tf
 from zoo.graph.exportable import ExportableModel
 from zoo.graph.heads import Head
 from zoo.graph.member import Inputs, Member
-from zoo.graph.window import Tensor
+from zoo.graph.window import Tensor, Window
 from zoo.runtime.config import MemberConfig, ModelConfig
 
 
@@ -39,8 +39,21 @@ class ClassifierMember(Member):
         output = self.network(self.window(inputs), training=training)
         return tf.reduce_mean(tf.cast(output, "float32"), [1, 2])
 
-    def objective(self, batch: Inputs, progress: Tensor) -> Tensor:
-        return self.head.error(self.logits(batch, training=True), batch["label"]) + sum(self.network.losses)
+
+class LabelObjective:
+    """The cross-entropy of a member's logits, or the squared error of its number."""
+
+    def __init__(self, member: ClassifierMember) -> None:
+        self.member = member
+
+    def window(self, batch: Inputs, progress: Tensor) -> Window:
+        return self.member.window(batch)
+
+    def __call__(self, batch: Inputs, progress: Tensor) -> Tensor:
+        member = self.member
+        return member.head.error(member.logits(batch, training=True), batch["label"]) + sum(
+            member.network.losses
+        )
 
 
 class Classifier(ExportableModel):

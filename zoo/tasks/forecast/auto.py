@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from zoo.distributed.jobs import Deadline, run_jobs
-from zoo.distributed.strategy import team
+from zoo.distributed.jobs import run_jobs
 from zoo.messages import InputError, ZooError, log
 from zoo.plugin.registry import registry
 from zoo.tasks.forecast.ensemble import Ensemble, combine
-from zoo.tasks.forecast.estimator import FittedMember, fit_member
+from zoo.tasks.forecast.members import FittedMember, fit_member
 from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import planning
 from zoo.training.options import TrainOptions
+from zoo.training.resources import Resources
 
 TIME_LIMIT = 300
 FOR_TRAINING = 0.9  # of the time; the rest is for combining and converting
@@ -52,22 +52,23 @@ def candidates(options: TrainOptions) -> list[TrainOptions]:
 
 
 def search(
-    held_out: ValidationSet, options: TrainOptions, models: list[TrainOptions], deadline: float
+    held_out: ValidationSet, options: TrainOptions, models: list[TrainOptions], resources: Resources
 ) -> Ensemble:
     """What is tried depends on the data alone, so a seed gives one result unless time runs out."""
-    now = time.monotonic()
-    deadline = now + FOR_TRAINING * (TIME_LIMIT if math.isinf(deadline) else deadline - now)
+    if math.isinf(resources.deadline):
+        resources = resources.within(TIME_LIMIT, time.monotonic())
+    resources = resources.share_of_time(FOR_TRAINING)
     if not held_out.config.history:
         models = [each for each in models if "future" in registry().models[each.model].uses]
     count = int(
         np.clip(np.sqrt(held_out.panel.lengths.sum() / READINGS_A_TRIAL) * 1.5, MIN_TRIALS, MAX_TRIALS)
     )
     first = {each.model: each for each in models[: max(MIN_TRIALS, count // 2)]}
-    trials = _try(held_out, first, now + (deadline - now) * (0.5 if count > len(first) else 1))
+    trials = _try(held_out, first, resources.share_of_time(0.5 if count > len(first) else 1))
     if not trials:
         raise ZooError("Every model that auto tried failed; their errors are above.")
     trials += _try(
-        held_out, _variations(held_out, options, trials, count - len(first), deadline), deadline, True
+        held_out, _variations(held_out, options, trials, count - len(first), resources), resources, True
     )
     ensemble = combine(held_out, [trial.fitted for trial in trials])
     labels = {id(trial.fitted): trial.label for trial in trials}
@@ -77,12 +78,12 @@ def search(
 
 
 def _variations(
-    held_out: ValidationSet, given: TrainOptions, trials: list[Trial], count: int, deadline: float
+    held_out: ValidationSet, given: TrainOptions, trials: list[Trial], count: int, resources: Resources
 ) -> dict[str, TrainOptions]:
     """Longer training with other contexts, losses and optimizers, for the best networks that learned."""
     best = sorted((trial for trial in trials if trial.fitted.history.kept), key=lambda trial: trial.error)[:3]
     found: dict[str, TrainOptions] = {}
-    seconds, config = deadline - time.monotonic(), held_out.config
+    seconds, config = resources.time_left(), held_out.config
     for turn in range(count if best else 0):
         trial = best[turn % len(best)]
         changes = _changes(held_out, trial.fitted.member.member_config.context)
@@ -95,7 +96,7 @@ def _variations(
         if config.episodes:
             change.pop("context", None)
         seconds -= longer * trial.seconds
-        if team().broadcast(seconds) > 0:
+        if resources.strategy.broadcast(seconds) > 0:
             label = ", ".join([trial.label, *(f"{name} {value}" for name, value in change.items())])
             found.setdefault(label, trial.options.replace(**change, seed=given.seed + turn + 1))
     return found
@@ -116,28 +117,28 @@ def _changes(held_out: ValidationSet, context: int) -> list[dict[str, Any]]:
 
 
 def _try(
-    held_out: ValidationSet, wanted: dict[str, TrainOptions], deadline: float, optional: bool = False
+    held_out: ValidationSet, wanted: dict[str, TrainOptions], resources: Resources, optional: bool = False
 ) -> list[Trial]:
     """Those that finish. When time is short the later ones are left out, but never all of the first round."""
     jobs = (
-        partial(_trial, held_out, label, options, Deadline(deadline))
+        partial(_trial, held_out, label, options, resources)
         for place, (label, options) in enumerate(wanted.items())
-        if team().broadcast(deadline - time.monotonic()) > 0 or not (place or optional)
+        if resources.time_left() > 0 or not (place or optional)
     )
     return [trial for trial in run_jobs(jobs) if trial]
 
 
-def _trial(held_out: ValidationSet, label: str, options: TrainOptions, deadline: float) -> Trial | None:
+def _trial(held_out: ValidationSet, label: str, options: TrainOptions, resources: Resources) -> Trial | None:
     started = time.monotonic()
     try:
-        fitted = fit_member(held_out, options, deadline)
+        fitted = fit_member(held_out, options, resources)
     except Exception as error:
         log.warning(f"auto goes on without {label}, which failed: {error}")
         return None
-    seconds, outlook = time.monotonic() - started, fitted.outlook
-    loss = float(np.nanmean(held_out.losses(outlook.point, outlook.quantiles))) if outlook else 0.0
-    loss = float(team().broadcast(loss))
+    seconds, prediction = time.monotonic() - started, fitted.prediction
+    loss = float(np.nanmean(held_out.losses(prediction.point, prediction.quantiles))) if prediction else 0.0
+    loss = float(resources.strategy.broadcast(loss))
     log.info(
-        f"auto tried {label} in {seconds:.0f} s" + (f": validation loss {loss:.4g}." if outlook else ".")
+        f"auto tried {label} in {seconds:.0f} s" + (f": validation loss {loss:.4g}." if prediction else ".")
     )
     return Trial(label, options, fitted, loss, seconds) if math.isfinite(loss) else None

@@ -13,9 +13,9 @@ LIMITS = (0.02, 50)
 HALF_TRUST = 4  # independent errors
 
 
-def calibrate(held_out: ValidationSet, outlook: Prediction) -> np.ndarray:
+def calibrate(held_out: ValidationSet, prediction: Prediction) -> np.ndarray:
     """The factors of `stretch`. Where they rest on little, they stay near what could be expected."""
-    config, (_, median, quantiles) = held_out.config, outlook
+    config, (_, median, quantiles) = held_out.config, prediction
     skewed = config.point == "mean" or config.cumulative
     # A series that had never changed has intervals of no real size, which would stretch all the others.
     actual = np.where(np.isfinite(held_out.scale), held_out.actual, np.nan)

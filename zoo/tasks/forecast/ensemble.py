@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoo.graph import Prediction
-from zoo.tasks.forecast.estimator import FittedMember
+from zoo.tasks.forecast.members import FittedMember
 from zoo.tasks.forecast.validation import ValidationSet
 
 PICKS = 12
@@ -20,17 +20,17 @@ class Ensemble:
     fitted_members: list[FittedMember]
     shares: np.ndarray
 
-    def outlook(self) -> Prediction:
-        outlooks = (fitted.outlook or () for fitted in self.fitted_members)
-        return Prediction(*(np.tensordot(self.shares, same, 1) for same in zip(*outlooks, strict=True)))
+    def prediction(self) -> Prediction:
+        predictions = (fitted.prediction or () for fitted in self.fitted_members)
+        return Prediction(*(np.tensordot(self.shares, same, 1) for same in zip(*predictions, strict=True)))
 
 
 def combine(held_out: ValidationSet, fitted_members: list[FittedMember]) -> Ensemble:
     """Nearly equal shares on little evidence; on more, they follow the errors on the held-out windows."""
     shares = np.full(len(fitted_members), 1 / len(fitted_members))
-    outlooks = [fitted.outlook for fitted in fitted_members if fitted.outlook]
-    if len(outlooks) > 1:
-        points, _, quantiles = (np.stack(same) for same in zip(*outlooks, strict=True))
+    predictions = [fitted.prediction for fitted in fitted_members if fitted.prediction]
+    if len(predictions) > 1:
+        points, _, quantiles = (np.stack(same) for same in zip(*predictions, strict=True))
         errors = np.array(
             [np.nanmean(held_out.losses(*pair)) for pair in zip(points, quantiles, strict=True)]
         )

@@ -1,6 +1,5 @@
 """`--from`: train a run's networks on, with newer data."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,31 +10,16 @@ from zoo.plugin.registry import registry
 from zoo.runtime.manifest import Summary
 from zoo.tasks.forecast import fit
 from zoo.tasks.forecast.ensemble import Ensemble
-from zoo.tasks.forecast.estimator import Estimator
 from zoo.tasks.forecast.graph import Forecaster
+from zoo.tasks.forecast.members import MemberTraining
 from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import planning
-from zoo.training.loop import part_way
 from zoo.training.options import PEAK_RATE, TrainOptions
-from zoo.training.state import History
+from zoo.training.resources import Resources
 
 RATE_SHARE = 0.3  # of the rate for training from the start
 STEPS_SHARE = 0.5
 POINTS_PER_STEP = 64
-
-
-class WarmStartEstimator(Estimator):
-    """Has learned before. It keeps the scales and the anchor, which its network was trained to correct."""
-
-    def _prepare(self) -> None:
-        pass
-
-    def _adapt(self) -> None:
-        pass
-
-    def refit(self, so_far: History) -> int:
-        """All that is new may be in the held-out tail, so go on even if nothing was gained yet."""
-        return super().refit(History(steps=so_far.steps, kept=so_far.kept or so_far.steps // 2))
 
 
 def fine_tune(
@@ -43,7 +27,7 @@ def fine_tune(
     before: Summary,
     held_out: ValidationSet,
     options: TrainOptions,
-    started: float,
+    resources: Resources,
     name: str,
 ) -> fit.Trained:
     """Trains the `parent` graph's own members, which keep their shares."""
@@ -55,17 +39,15 @@ def fine_tune(
     )
     log.info(note := f"Fine-tuned from the run {name}. {unseen}")
     held_out = replace(held_out, panel=replace(held_out.panel, notes=(*held_out.panel.notes, note)))
-    fitted_members, deadline = [], started + (options.time_limit or math.inf)
+    fitted_members = []
     for index, member in enumerate(parent.members):
-        share = part_way(deadline, 1 / (len(parent.members) - index))
+        share = resources.share_of_time(1 / (len(parent.members) - index))
         fitted_members.append(
-            WarmStartEstimator(
-                held_out, _options_for(member, held_out, options), share, member
-            ).fit_and_refit()
+            MemberTraining(held_out, _options_for(member, held_out, options), share, member).run()
         )
     if held_out.values:
         return fit.conclude(held_out, Ensemble(fitted_members, parent.shares.numpy()), options)
-    steps = sum(fitted.history.steps for fitted in fitted_members)
+    steps = sum(fitted.history.total_steps for fitted in fitted_members)
     summary = Summary(series=len(held_out.panel), windows=0, steps=steps, calibrated=before.calibrated)
     return fit.Trained(parent, summary, held_out, held_out.actual, np.expand_dims(held_out.actual, -1), {})
 

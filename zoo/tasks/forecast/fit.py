@@ -1,7 +1,5 @@
 """From a panel to a validated, calibrated forecaster."""
 
-import math
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,12 +13,13 @@ from zoo.runtime.config import ModelConfig
 from zoo.runtime.manifest import Summary
 from zoo.tasks.forecast import auto, calibration
 from zoo.tasks.forecast.ensemble import Ensemble
-from zoo.tasks.forecast.estimator import fit_member
 from zoo.tasks.forecast.graph import Forecaster
+from zoo.tasks.forecast.members import fit_member
 from zoo.tasks.forecast.splitting import hold_out
 from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import planning
 from zoo.training.options import TrainOptions
+from zoo.training.resources import Resources
 from zoo.training.step import optimizer_for
 
 
@@ -35,21 +34,20 @@ class Trained:
     baselines: dict[str, np.ndarray]
 
 
-def train(panel: Panel, config: ModelConfig, options: TrainOptions, deadline: float = math.inf) -> Trained:
+def train(panel: Panel, config: ModelConfig, options: TrainOptions, resources: Resources) -> Trained:
     # A mistyped name is the user's to hear of, and not a trial for `auto` to drop.
     point_loss(options.loss)
     optimizer_for(options)
     tried = auto.candidates(options) if options.model == planning.AUTO else [options]
     held_out = hold_out(panel, config, options, tried)
     if options.model == planning.AUTO:
-        ensemble = auto.search(held_out, options, tried, deadline)
+        ensemble = auto.search(held_out, options, tried, resources)
     else:
         planning.note_unused(panel, options)
-        ensemble = Ensemble([fit_member(held_out, options, deadline)], np.ones(1))
-        if time.monotonic() > deadline and ensemble.fitted_members[0].member.trainable_variables:
-            log.warning(
-                f"The time limit ended training after {ensemble.fitted_members[0].history.steps:,} steps."
-            )
+        ensemble = Ensemble([fit_member(held_out, options, resources)], np.ones(1))
+        if resources.time_left() < 0 and ensemble.fitted_members[0].member.trainable_variables:
+            steps = ensemble.fitted_members[0].history.total_steps
+            log.warning(f"The time limit ended training after {steps:,} steps.")
     return conclude(held_out, ensemble, options)
 
 
@@ -61,7 +59,7 @@ def conclude(held_out: ValidationSet, ensemble: Ensemble, options: TrainOptions)
     summary = Summary(
         series=len(held_out.panel),
         windows=len(held_out.windows),
-        steps=sum(fitted.history.steps for fitted in fitted_members),
+        steps=sum(fitted.history.total_steps for fitted in fitted_members),
         checks=next((fitted.history.checks for fitted in fitted_members if fitted.history.checks), []),
         calibrated=bool(config.levels) and held_out.values >= calibration.MIN_VALUES,
     )
@@ -70,18 +68,20 @@ def conclude(held_out: ValidationSet, ensemble: Ensemble, options: TrainOptions)
     if not held_out.values:
         return Trained(graph, summary, held_out, held_out.actual, held_out.actual[..., None], {})
 
-    outlook = ensemble.outlook()
-    raw = _finished(graph, outlook)
-    graph.stretch.assign(calibration.calibrate(held_out, outlook)[:, None])
+    prediction = ensemble.prediction()
+    raw = _finished(graph, prediction)
+    graph.stretch.assign(calibration.calibrate(held_out, prediction)[:, None])
     baselines, name = _baselines(held_out, options), graph.config.model
     scores = {name: held_out.scores(*raw)}
     scores |= {other: held_out.scores(forecast) for other, forecast in baselines.items() if other != name}
-    return Trained(graph, summary.replace(validation=scores), held_out, *_finished(graph, outlook), baselines)
+    return Trained(
+        graph, summary.replace(validation=scores), held_out, *_finished(graph, prediction), baselines
+    )
 
 
-def _finished(graph: Forecaster, outlook: Prediction) -> tuple[np.ndarray, np.ndarray]:
-    outputs = graph.finished(outlook)
-    return np.asarray(outputs["forecast"]), np.asarray(outputs.get("quantiles", outlook.quantiles))
+def _finished(graph: Forecaster, prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:
+    outputs = graph.finished(prediction)
+    return np.asarray(outputs["forecast"]), np.asarray(outputs.get("quantiles", prediction.quantiles))
 
 
 def _baselines(held_out: ValidationSet, options: TrainOptions) -> dict[str, np.ndarray]:
@@ -92,8 +92,8 @@ def _baselines(held_out: ValidationSet, options: TrainOptions) -> dict[str, np.n
             continue
         try:
             chosen = planning.with_model_defaults(TrainOptions(model=model.name, context=context))
-            if outlook := fit_member(held_out, chosen).outlook:
-                forecasts[model.name] = outlook.point
+            if prediction := fit_member(held_out, chosen, Resources()).prediction:
+                forecasts[model.name] = prediction.point
         except Exception as error:
             log.warning(f"The baseline {model.name} is left out, since it failed: {error}")
     return forecasts

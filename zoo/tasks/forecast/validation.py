@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from zoo.data.windows import Windows
 from zoo.messages import log
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.manifest import Scores
+
+if TYPE_CHECKING:
+    from zoo.graph import Prediction
 
 ORDINARY_LOSS = 3  # beyond this, a window counts less than in proportion
 
@@ -79,6 +83,10 @@ class ValidationSet:
             )
         # A few series that were nearly flat in training must not decide for all the rest.
         return ORDINARY_LOSS * np.log1p(loss / ORDINARY_LOSS)
+
+    def loss(self, prediction: "Prediction") -> float:
+        """The mean of `losses`."""
+        return float(np.nanmean(self.losses(prediction.point, prediction.quantiles)))
 
     def scores(self, point: np.ndarray, quantiles: np.ndarray | None = None) -> Scores:
         errors = metrics.point_errors(self.actual, point, quantiles, self.config.levels, self.scale)
