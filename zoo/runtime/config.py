@@ -130,6 +130,7 @@ class ModelConfig(FrozenModel):
             error_shape=self.error_shape,
             totals=self.totals,
             holidays_until=self.holidays.last_year if self.holidays else None,
+            target_ranges={name: self.ranges[name] for name in self.table.targets if name in self.ranges},
             table=self.table,
         )
 

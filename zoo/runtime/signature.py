@@ -59,6 +59,8 @@ class Signature(FrozenModel):
     seasons: tuple[int, ...] = ()
     error_shape: tuple[float, ...] = ()
     """Where the held-out readings fell among the quantiles, from which other levels are worked out."""
+    target_ranges: dict[str, TrainedRange] = {}  # noqa: RUF012
+    """Roughly where each target lay in training."""
     totals: Totals | None = None
     label: Label | None = None
     alarm: Alarm | None = None
