@@ -1,6 +1,5 @@
 """`train`: from a user's data and options to a `Run`."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -201,8 +200,7 @@ def run_of(graph: Any, manifest: RunManifest, files: dict[str, bytes], convert: 
     run.graph = graph
     if convert:
         try:
-            with tempfile.TemporaryDirectory() as scratch:
-                files[folder.ONNX] = run.export("onnx", Path(scratch, folder.ONNX)).read_bytes()
+            files[folder.ONNX] = run.convert()
         except (ExportError, InputError) as error:
             log.warning(f"This run has no ONNX graph, so it will predict on TensorFlow. {error}")
     files[folder.WEIGHTS] = weights.to_bytes(graph.weights_by_name(), files.get(folder.ONNX))
