@@ -203,7 +203,17 @@ class Numbers:
         as_trained = (
             self.usual and self.usual.thousands == "." and self.usual.separator == self.table.separator
         )
-        return self.table.separator != ";" and not as_trained and self._shown_elsewhere != "."
+        if self.table.separator == ";" or as_trained:
+            return False
+        return not self._has_other_marks or self._shown_elsewhere != "."
+
+    @cached_property
+    def _has_other_marks(self) -> bool:
+        """Only a comma or a second dot can show that dots part thousands. This is quick to rule out."""
+        texts = [name for name in list(self.table.columns)[:30] if self.table.native(name) is None]
+        return any(
+            self.table.text(name).str.contains(r"[,\uff0c\uff0e\u066b\u066c]|\..*\.").any() for name in texts
+        )
 
     def _thousands(self, name: str, digits: pl.Series) -> str:
         from zoo.data.ingest.cells import spelling

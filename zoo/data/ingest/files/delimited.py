@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
 
+from zoo.data.ingest.files.plain import read_plain
 from zoo.data.ingest.files.tables import Choice, choose_table
 from zoo.data.ingest.table import Table, Upload
 from zoo.data.output import FORMULA
@@ -39,6 +40,8 @@ def decode(file: Upload, encoding: str | None) -> tuple[str, str]:
 
 
 def read_delimited(file: Upload, encoding: str | None, choice: Choice) -> Table:
+    if not encoding and not choice.number and (plain := read_plain(file)):
+        return plain
     text, read_in = decode(file, encoding)
     if "\r" in text:
         text = re.sub(r"(?<!\r)\r*\n|\r", "\n", text)
