@@ -88,6 +88,13 @@ def test_row_numbers_that_pandas_saved_are_no_data(panel_of, tmp_path):
     assert panel_of(tmp_path / "saved.parquet").schema.targets == ("sold",)
 
 
+def test_a_first_row_with_another_kind_of_id_is_no_remark(panel_of):
+    text = "shop;date;y\n" + "".join(
+        f"{shop};2024-02-0{day};1\n" for shop in ("a", 1001, 1002) for day in (1, 2)
+    )
+    assert panel_of(text, time="date").ids.tolist() == ["1001", "1002", "a"]
+
+
 def block(header, first, labels=range(6)):
     return header + "\n" + "".join(f"{label},{first + row}\n" for row, label in enumerate(labels))
 

@@ -124,6 +124,7 @@ ORDERLESS = {
     ),
     "a guessed id": (shops().query("item == 5")[["shop", "date", "sales"]], {}),
     "sums with ties": (shops(), {"id": "none", "target": "sales", "aggregate": "sum", "past": "event"}),
+    "sums without labels": (shops(), {"id": "none", "target": "sales", "aggregate": "sum"}),
     "series of different periods": (stretches(), {}),
     "an unnamed counter": (pd.DataFrame({"n": range(30), "load": np.sin(range(30))}), {}),
     "unnamed years": (pd.DataFrame({"n": range(1990, 2020, 2), "load": np.sin(range(15))}), {}),

@@ -101,8 +101,9 @@ def _read(table: Table, options: DataOptions, keep_empty: bool) -> Panel:
 
 
 def _in_fixed_order(rows: Rows, schema: Schema) -> Rows:
-    """Only `--aggregate last` gives the order of rows a meaning."""
-    return rows if schema.reading.aggregate == "last" else ties_by_value(rows)
+    """Only `--aggregate last` gives the order of rows a meaning. Sums and means do not depend on it."""
+    way = schema.reading.aggregate
+    return ties_by_value(rows) if way is None or (way != "last" and rows.labels) else rows
 
 
 def _read_as(

@@ -15,15 +15,14 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FEW_ROWS = 2000  # below this, plain Python is quicker than a query
+_SAVED_INDEX = "__index_level_0__"  # under which pandas saves its row numbers
 
 
 class PolarsTable(Table):
     def __init__(self, frame: pl.DataFrame, name: str = "the table") -> None:
-        # pandas saves its row numbers under such a name.
-        kept = (
-            one for one in frame if not (one.name.startswith("__index_level_") and one.dtype.is_integer())
-        )
-        super().__init__({column.name: column for column in kept}, frame.height, name)
+        super().__init__({column.name: column for column in frame.get_columns()}, frame.height, name)
+        if _SAVED_INDEX in self.columns and self.columns[_SAVED_INDEX].dtype.is_integer():
+            del self.columns[_SAVED_INDEX]
 
     def native(self, name: str) -> np.ndarray | None:
         import polars as pl

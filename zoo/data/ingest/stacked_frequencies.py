@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zoo.data.ingest.cells.names import plain
 from zoo.data.ingest.table import Coded, Selection, Table, as_label
 from zoo.data.timeline.frequency import parse_freq
 from zoo.messages import InputError, listed
@@ -21,7 +20,9 @@ _LONGEST_LABEL = 9  # characters; where every time is longer, all are whole date
 
 def one_frequency(table: Table, time: tuple[str, ...], freq: str | None) -> Table:
     """The rows of the frequency that was asked for, or else of the finest."""
-    codes, names = _frequencies(table, time)
+    if (found := _frequencies(table, time)) is None:
+        return table
+    codes, names = found
     grids = [_grid(name) for name in names]
     kinds = {grid.freq: grid for grid in sorted(filter(None, grids), key=lambda grid: grid.seconds or 0)}
     if len(kinds) < 2:
@@ -37,10 +38,10 @@ def one_frequency(table: Table, time: tuple[str, ...], freq: str | None) -> Tabl
     return Selection(table, np.flatnonzero(~others))
 
 
-def _frequencies(table: Table, time: tuple[str, ...]) -> Coded:
+def _frequencies(table: Table, time: tuple[str, ...]) -> Coded | None:
     """Each row's frequency as text: from a column that names it, or from how its time is written."""
     for name in table.columns:
-        if len(name) < 20 and plain(name) in _COLUMNS and table.native(name) is None:
+        if name.lower() in _COLUMNS and table.native(name) is None:
             column = table.coded(name)
             if 1 < len(column.values) < 10 and all(_grid(as_label(value)) for value in column.values):
                 return column
@@ -51,7 +52,7 @@ def _frequencies(table: Table, time: tuple[str, ...]) -> Coded:
 
             kinds = Coded.of(label_frequencies(list(map(as_label, cells))))
             return Coded(np.append(kinds.codes, -1)[codes], kinds.values)
-    return Coded(np.zeros(0, int), np.zeros(0, object))
+    return None
 
 
 def _grid(freq: str | None) -> Grid | None:

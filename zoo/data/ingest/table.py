@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from string import digits
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -58,7 +59,8 @@ class Coded(NamedTuple):
         if len(self.values) < 2:
             return self
         if self.values.dtype == object:
-            keys = [(text.rstrip("0123456789"), len(text), text) for text in map(as_label, self.values)]
+            # The name without its last digits, then the length, so that a longer number is a larger one.
+            keys = [f"{text.rstrip(digits)}\0{len(text):9}{text}" for text in map(as_label, self.values)]
             order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
         else:
             order = np.argsort(self.values)

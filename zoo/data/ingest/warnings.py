@@ -20,14 +20,16 @@ def refuse_unsaid_zeros(panel: Panel, name: str) -> None:
     values = panel.target[:, 0]
     if panel.schema.reading.gaps or panel.present.all() or (values == 0).any():
         return
+    least = np.fmin.reduceat(np.abs(values), panel.offsets[:-1])
+    if not ((least == 1) | (np.fmax.reduceat(values, panel.offsets[:-1]) >= 1.999 * least)).any():
+        return  # Zero is further from each series than its values are from one another.
     rows = np.flatnonzero(~np.isnan(values))
-    known, series = values[rows], panel.offsets.searchsorted(rows, side="right") - 1
+    known, series = values[rows], np.arange(len(panel)).repeat(panel.sizes)[rows]
     counts = np.bincount(series, minlength=len(panel))
 
     def mean(each: np.ndarray) -> np.ndarray:
         return np.bincount(series, each, len(panel)) / np.maximum(counts, 1)
 
-    least = np.fmin.reduceat(np.abs(values), panel.offsets[:-1])
     follows = np.diff(series, prepend=-1) == 0
     usual_change = mean(np.abs(np.diff(known, prepend=0)) * follows)
     after_gap = mean(follows & ~panel.present[rows - 1])

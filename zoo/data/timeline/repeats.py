@@ -120,8 +120,24 @@ def _combine(values: np.ndarray, firsts: np.ndarray, way: str) -> np.ndarray:
             np.maximum(np.maximum.reduceat(np.where(known, np.arange(len(values)), 0), firsts), firsts)
         ]
     counts = np.add.reduceat(known, firsts, dtype=np.int64)
-    sums = np.where(counts > 0, np.add.reduceat(np.where(known, values, 0), firsts), np.nan)
+    sums = np.where(counts > 0, _sums(np.where(known, values, 0), firsts), np.nan)
     if way == "sum":
         return sums
     lowest, highest = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
     return np.where(lowest == highest, lowest, sums / np.maximum(counts, 1))  # copies stay exact
+
+
+def _sums(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Each group's sum, to the same last bit in any order: reproducible summation by pre-rounding.
+
+    Values are rounded so coarsely that adding them is exact. What that left over is summed in the same way.
+    """
+    sizes, total = np.diff(firsts, append=len(values)), np.zeros(len(firsts))
+    exponents = np.frexp(np.maximum.reduceat(np.abs(values), firsts))[1]
+    for _ in range(2):
+        exponents = exponents + np.frexp(sizes)[1] + 1
+        large = np.ldexp(1.5, exponents).repeat(sizes)
+        rounded = (values + large) - large
+        total += np.add.reduceat(rounded, firsts)
+        values, exponents = values - rounded, exponents - 52
+    return total

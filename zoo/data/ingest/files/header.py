@@ -38,11 +38,12 @@ class Block:
     """Some rows, with each cell known as blank, a value or a word."""
 
     def __init__(self, cells: pl.DataFrame) -> None:
-        flat = pl.concat(cells.get_columns()[:_COLUMNS])
+        flat = ascii_digits(pl.concat(cells.get_columns()[:_COLUMNS]))
         self.rows = cells.rows()
-        self.filled, self.values, missing = (
+        numbers = looks_numeric(flat)
+        self.filled, self.values, self.numbers, missing = (
             mask.fill_null(False).to_numpy().reshape(-1, cells.height).T
-            for mask in (flat != "", is_value(flat), is_missing(flat))
+            for mask in (flat != "", numbers | looks_like_time(flat), numbers, is_missing(flat))
         )
         self.words = self.filled & ~self.values & ~missing
 
@@ -130,10 +131,12 @@ def _header_row(top: Block, numeric: np.ndarray, lines: np.ndarray) -> int | Non
 
 
 def _remarks_under(top: Block, first: int, numeric: np.ndarray) -> int:
-    """How many rows under the header are units or notes. A note has a word where the times begin."""
+    """How many rows under the header are units or notes. A note, such as a release date, has no number."""
     count = 0
     for row in range(first, min(first + _REMARKS, len(top.rows) - 1)):
-        if not (_is_remark(top, row, numeric) or (numeric[0] and top.words[row, 0])):
+        if not (
+            _is_remark(top, row, numeric) or (numeric[0] and top.words[row, 0] and not top.numbers[row].any())
+        ):
             break
         count += 1
     return count
