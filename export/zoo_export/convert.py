@@ -17,7 +17,6 @@ from zoo.plugin.export import Graph, Signature, Tensor
 from zoo_export.fourier import prepare_transforms
 from zoo_export.operators import OPSET
 from zoo_export.optimize import optimized
-from zoo_export.recurrent import fused_recurrences
 from zoo_export.simplify import all_nodes, rename_inputs, simplified
 from zoo_export.tracing import locate, nodes_of, refuse_unportable, tensor_spec, vocabulary
 
@@ -77,8 +76,7 @@ def _trace(graph: Graph, weights: list[keras.Variable], kept: dict[str, keras.Va
         for tensor in signature.inputs
     ]
     arguments = [tf.TensorSpec(weight.shape, weight.dtype, name) for name, weight in kept.items()]
-    with fused_recurrences(graph):
-        return tf.function(serve, autograph=False).get_concrete_function(values, arguments)
+    return tf.function(serve, autograph=False).get_concrete_function(values, arguments)
 
 
 def _add_weights(body: onnx.GraphProto, names: dict[str, str], kept: dict[str, keras.Variable]) -> None:

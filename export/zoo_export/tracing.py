@@ -29,15 +29,11 @@ def vocabulary(tensor: Tensor) -> tuple[tuple[str, ...], list[int]]:
     return tensor.categories, list(range(1, len(tensor.categories) + 1))
 
 
-def layers_of(graph: Graph, kind: type) -> list[Any]:
-    layers = graph._flatten_layers() if isinstance(graph, keras.Layer) else []
-    return [layer for layer in layers if isinstance(layer, kind)]
-
-
 @contextmanager
 def as_on_a_cpu(graph: Graph) -> Iterator[None]:
-    """Beside a GPU, Keras would trace cuDNN's own operators, and round matrix products to ten bits."""
-    recurrent = [(layer, layer.use_cudnn) for layer in layers_of(graph, keras.layers.LSTM | keras.layers.GRU)]
+    """Switch off cuDNN's operators and TensorFloat-32 rounding, which Keras would trace beside a GPU."""
+    layers = graph._flatten_layers() if isinstance(graph, keras.Layer) else []
+    recurrent = [(layer, layer.use_cudnn) for layer in layers if hasattr(layer, "use_cudnn")]
     rounding = tf.config.experimental.tensor_float_32_execution_enabled()
     try:
         tf.config.experimental.enable_tensor_float_32_execution(False)
@@ -59,11 +55,11 @@ def refuse_unportable(traced: Any) -> None:
 
 
 def nodes_of(definition: tf.compat.v1.GraphDef) -> list[Any]:
-    """Including those inside loops and branches."""
+    """A graph's nodes, with those inside its loops and branches."""
     return [*definition.node, *(node for body in definition.library.function for node in body.node_def)]
 
 
 def locate(operator: str, node: str) -> str:
-    """Keras names each node after the layers that it lies in."""
+    """Words for a node in a message. Keras names each node after the layers that it lies in."""
     layer = node.rpartition("/")[0]
     return f"The operator {operator}" + (f" in the layer {layer!r}" if layer else "")

@@ -275,16 +275,18 @@ def test_a_model_reads_no_file_outside_its_folder(location, stored, tmp_path, mo
             OnnxEngine(given)
 
 
-def test_recurrent_layers_become_one_node_each(tmp_path):
+def test_stacked_backward_and_unrolled_recurrences_convert(tmp_path):
     options = {"return_sequences": True, "bias_initializer": "random_normal"}
     graph = through(
         keras.layers.GRU(5, **options),
         keras.layers.Bidirectional(keras.layers.LSTM(3, unroll=True, **options)),
+        keras.layers.Bidirectional(keras.layers.LSTM(3, **options)),
+        keras.layers.LSTM(3, use_bias=False, go_backwards=True, **options),
         keras.layers.GRU(4, use_bias=False, go_backwards=True),
     )
-    exported(graph, tmp_path)
-    operators = [node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node]
-    assert (operators.count("GRU"), operators.count("LSTM"), operators.count("Loop")) == (2, 2, 0)
+    request = graph.signature.sample(9, 8)
+    reply = exported(graph, tmp_path)(request)
+    np.testing.assert_allclose(reply["forecast"], graph.predict(request)["forecast"], atol=1e-5)
 
 
 def test_a_decoder_starts_from_its_encoders_state(tmp_path):

@@ -31,6 +31,7 @@ import zoo
 """
 PROGRAMS = {
     "onnxruntime": "zoo.load('shops').forecast('sales.csv'); zoo.load('shops').export('onnx')",
+    "mlflow": "zoo.load('shops').export('mlflow')",
     "huggingface_hub": "from zoo_models.chronos import MODEL; assert MODEL.missing(MODEL.settings())",
 }
 

@@ -7,8 +7,6 @@ to `verify` with the `reference_cases` of the trained graph.
 from zoo.atomic import drafting, publish, refuse_to_replace, staged
 from zoo.plugin.contract import Graph, Source
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.options import ForecastOptions
-from zoo.runtime.predictor import Predictor
 from zoo.runtime.signature import METADATA_KEY, Arrays, Engine, Signature, Tensor
 from zoo.runtime.verify import Case, reference_cases, verify
 from zoo.runtime.wire import DATATYPES, dims, infer_request, predict_request
@@ -19,10 +17,8 @@ __all__ = [
     "Arrays",
     "Case",
     "Engine",
-    "ForecastOptions",
     "Graph",
     "OnnxEngine",
-    "Predictor",
     "Signature",
     "Source",
     "Tensor",

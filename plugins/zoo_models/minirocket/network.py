@@ -5,9 +5,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.graph import Spec, Tensor, TrainingData, Window, masked
+from zoo.graph import Spec, Tensor, TrainingData, Window, join, masked
 from zoo.graph.ridge import RidgeNetwork
-from zoo.graph.window import join
 from zoo_models.gaps import bridged
 from zoo_models.minirocket import Settings
 
