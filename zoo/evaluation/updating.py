@@ -56,6 +56,8 @@ class Update(Result):
         """How the model has fallen behind its validation or seasonal naive, if it has."""
         summary = self.run.manifest.summary
         validation = next(iter(summary.validation.values()), {})
+        if self.run.signature.totals:  # whose errors swell the MAE of validation, and are not in the record
+            validation = validation | {"mae": None}
         return self._record.reasons_to_retrain(validation, summary.windows, self.run.signature.table.grid)
 
     @property

@@ -7,11 +7,14 @@ import numpy as np
 
 from zoo import metrics
 from zoo.data import store
+from zoo.data.hierarchy import with_totals
+from zoo.data.panel import Panel
 from zoo.data.windows import Windows
 from zoo.messages import log
 from zoo.runtime import baseline, folder
 from zoo.runtime.manifest import Scores
 from zoo.runtime.predictor import Predictor
+from zoo.runtime.signature import Arrays
 from zoo.runtime.updating import conformal
 from zoo.runtime.updating.intake import Intake
 from zoo.runtime.updating.record import COLUMNS, Record, period_of, period_steps
@@ -99,7 +102,7 @@ def _issued(predictor: Predictor, intake: Intake, state: UpdateState) -> Issued:
         ]
     if not len(windows):
         return pending
-    outputs = predictor.predict(joined, windows)
+    outputs = _predicted(predictor, joined, windows)
     shape = (len(windows), signature.horizon, joined.target.shape[1])
     made = Issued(
         windows.series,
@@ -109,6 +112,20 @@ def _issued(predictor: Predictor, intake: Intake, state: UpdateState) -> Issued:
         np.tile(state.factors, (len(windows), 1)),
     )
     return Issued(*map(np.concatenate, zip(vars(pending).values(), vars(made).values(), strict=True)))
+
+
+def _predicted(predictor: Predictor, panel: Panel, windows: Windows) -> Arrays:
+    """As `zoo forecast` gives them: with totals, reconciled with the totals' forecasts from the same time."""
+    if not (totals := predictor.signature.totals):
+        return predictor.predict(panel, windows)
+    whole, grid = with_totals(panel, totals.levels), panel.schema.grid
+    times = np.unique(grid.advance(panel.starts[windows.series], windows.origins))
+    origins = (times - whole.starts[len(panel) :, None]) // grid.stride
+    series = np.arange(len(panel), len(whole)).repeat(len(times))
+    outputs = predictor.predict(
+        whole, Windows(np.append(windows.series, series), np.append(windows.origins, origins))
+    )
+    return {name: values[: len(windows)] for name, values in outputs.items()}
 
 
 def _scale(intake: Intake, state: UpdateState, season: int) -> np.ndarray:

@@ -9,12 +9,23 @@ from zoo.data.timeline.grid import Grid
 from zoo.data.timeline.zones import DAY, to_wall
 from zoo.runtime.manifest import Scores
 
-COLUMNS = ("mae", "rmse", "mase", "bias", "coverage", "naive_mae", "naive_mase", "interval_factor")
+COLUMNS = (
+    "mae",
+    "rmse",
+    "mase",
+    "bias",
+    "coverage",
+    "naive_mae",
+    "naive_rmse",
+    "naive_mase",
+    "interval_factor",
+)
 MAX_PERIODS = 1_000
 
 # Training again is advised when each of the last BLOCKS stretches is behind, so one odd day or week is not
 # enough. `benchmarks.updating advice` checks the tolerances on generated series.
 BLOCKS = 4
+WATCHED = ("mae", "mase")
 BLOCK_READINGS, MAX_BLOCK_PERIODS = 40, 10
 OVER_VALIDATION, OVER_NAIVE = 1.4, 1.15
 
@@ -75,16 +86,22 @@ class Record:
         # A validation on few windows may have been lucky.
         lucky = OVER_VALIDATION + 2 / np.sqrt(max(windows, 1))
         references = {
-            "in validation": (lucky, validation.get("mae"), validation.get("mase")),
-            "for seasonal naive": (OVER_NAIVE, blocks.column("naive_mae"), blocks.column("naive_mase")),
+            "in validation": (lucky, {name: validation.get(name) for name in WATCHED}),
+            "for seasonal naive": (OVER_NAIVE, {name: blocks.column(f"naive_{name}") for name in WATCHED}),
         }
-        reasons, error = [], recent.overall()["mae"]
-        for name, (tolerance, *theirs) in references.items():
-            mae, mase = (np.array(values, float) for values in theirs)
-            mase_is_fine = (blocks.column("mase") <= tolerance * mase).any()  # not so where it is undefined
-            if (blocks.column("mae") > tolerance * mae).all() and not mase_is_fine:
+        reasons = []
+        for against, (tolerance, errors) in references.items():
+            pairs = {name: (blocks.column(name), np.array(errors[name], float)) for name in WATCHED}
+            pairs = {
+                name: (ours, theirs)
+                for name, (ours, theirs) in pairs.items()
+                if np.isfinite(ours + theirs).all()
+            }
+            if pairs and all((ours > tolerance * theirs).all() for ours, theirs in pairs.values()):
+                name, (ours, theirs) = next(iter(pairs.items()))
                 reasons.append(
-                    f"Since {since} its MAE has been {error:.4g}, against {mae.mean():.4g} {name}."
+                    f"Since {since} its {metrics.HEADINGS[name]} has been {ours.mean():.4g}, "
+                    f"against {theirs.mean():.4g} {against}."
                 )
         return reasons
 

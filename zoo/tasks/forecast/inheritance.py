@@ -1,9 +1,13 @@
 """What a fine-tuned run takes from its parent, and which of its data the parent has never seen."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
+from zoo.data import store
 from zoo.data.ingest.table import as_label
 from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
@@ -11,8 +15,12 @@ from zoo.data.unseen import last_positions, met_before, own_clocks, seen_steps
 from zoo.data.windows import Windows
 from zoo.messages import InputError, flags, listed
 from zoo.plugin.registry import registry
+from zoo.runtime import baseline, folder
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.manifest import RunManifest
+from zoo.runtime.predictor import Predictor
+from zoo.runtime.updating.advance import advance
+from zoo.runtime.updating.intake import Intake
 from zoo.tasks.forecast.splitting import hold_out, observed
 from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import planning
@@ -97,6 +105,47 @@ def hold_out_new(panel: Panel, trained: Panel, config: ModelConfig, options: Tra
     if reaches_the_horizon and held_out.values >= MIN_NEW:
         return held_out
     return _moved_on(usual, panel.lengths)
+
+
+@dataclass(frozen=True)
+class Carried:
+    """What a fine-tuned run takes from an update of its parent."""
+
+    calibration: dict[str, bytes] = field(default_factory=dict)  # the parent's weights and graph
+    history: dict[str, bytes] = field(default_factory=dict)  # files for the new run
+    summary: dict[str, Any] = field(default_factory=dict)
+
+
+def carried_on(
+    parent: RunManifest, files: Mapping[str, bytes], predictor: Predictor, panel: Panel
+) -> Carried:
+    """For data with too little that is new to hold any out, as in a daily chain of `--from`.
+
+    The parent has not seen the new rows, so it is scored and recalibrated on them as by `zoo update`.
+    Those errors add up along the chain, and stand in for a validation.
+    """
+    config = parent.config
+    if config.episodes:
+        return Carried()
+    try:
+        intake = Intake.of(store.panel_from_bytes(files[folder.WINDOW], config.table), panel, config.context)
+    except InputError:  # nothing shows which rows are new
+        return Carried()
+    step = advance(predictor, files, intake, config.season)
+    if not len(record := step.state.record):
+        return Carried()
+    window = step.files.get(folder.WINDOW) or files[folder.WINDOW]
+    state = replace(step.state, trained_until=last_positions(store.panel_from_bytes(window, config.table)))
+    found, names = record.overall(), ("mase", "mae", "rmse")
+    validation = {config.model: {name: found[name] for name in names}}
+    validation.setdefault(baseline.NAME, {name: found[f"naive_{name}"] for name in names})
+    readings = int(record.readings.sum())
+    summary = {
+        "validation": validation,
+        "windows": -(-readings // config.horizon),
+        "calibrated": bool(config.levels) and (parent.summary.calibrated or readings >= MIN_NEW),
+    }
+    return Carried(step.files, {folder.WINDOW: window, folder.UPDATES: state.to_bytes()}, summary)
 
 
 def _moved_on(usual: ValidationSet, until: np.ndarray) -> ValidationSet:
