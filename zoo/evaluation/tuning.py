@@ -11,8 +11,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from zoo.api.train import check_task, read_training_data
 from zoo.atomic import refuse_to_replace, staged
 from zoo.data.fingerprint import panel_hash
@@ -26,6 +24,7 @@ from zoo.runtime.config import ModelConfig
 from zoo.tasks.forecast.splitting import hold_out
 from zoo.training import planning
 from zoo.training.options import PEAK_RATE, TrainOptions
+from zoo.training.resources import Resources
 
 if TYPE_CHECKING:
     import optuna
@@ -232,16 +231,15 @@ def _suggest(trial: "optuna.Trial", search: Search) -> dict[str, Any]:
 
 def _validation_loss(search: Search, options: TrainOptions, watch: Callable[[float], None]) -> float:
     import zoo.graph  # noqa: F401  loads TensorFlow quietly
-    from zoo.tasks.forecast.estimator import Estimator
+    from zoo.tasks.forecast.members import MemberTraining
 
     options = planning.with_model_defaults(options)
     held_out = hold_out(search.panel, search.config, options, [search.options])
     if not held_out.values:
         raise InputError("The data is too short to hold any out, so there is nothing to tune on.")
-    student = Estimator(held_out, options, time.monotonic() + (options.time_limit or math.inf))
-    student.fit(watch)
-    point, _, quantiles = student.outlook()
-    if not math.isfinite(loss := float(np.nanmean(held_out.losses(point, quantiles)))):
+    resources = Resources().within(options.time_limit, time.monotonic())
+    prediction = MemberTraining(held_out, options, resources).fit(watch)
+    if not prediction or not math.isfinite(loss := held_out.loss(prediction)):
         raise InputError("The validation loss is not finite.")
     return loss
 
