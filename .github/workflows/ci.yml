@@ -19,3 +19,12 @@ jobs:
         with:
           persist-credentials: false
       - run: .ci/run
+  lowest:
+    runs-on: ubuntu-latest
+    container: python:3.11-bookworm
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: pip install uv && .ci/lowest
