@@ -1,9 +1,10 @@
-"""Score `--totals` on a hierarchy, beside sums of a run without it. `benchmarks.peers.hierarchical` is the peer.
+"""Score `--totals` on a hierarchy, beside sums of a run without it.
 
     python -m benchmarks.totals DATA aus_retail
     python -m benchmarks.totals DATA large
 
-`large` times a forecast of 30,490 generated series in twelve levels, as a whole process.
+`benchmarks.peers.hierarchical` is the peer. `large` times a forecast of 30,490 generated series in twelve
+levels, as a whole process.
 """
 
 import argparse
@@ -58,7 +59,9 @@ def large(model: str) -> dict[str, Any]:
     table = pd.DataFrame(ids | {"ds": np.datetime64("2024-01-01") + day, "y": random.poisson(rate)})
     with tempfile.TemporaryDirectory() as scratch:
         run, result = Path(scratch, "run"), Path(scratch, "forecast.parquet")
-        zoo.train(table, id=list(ids), totals=LARGE_TOTALS, model=model, horizon=28, out=run)
+        table.to_parquet(data := Path(scratch, "sales.parquet"))
+        options = "--id", ",".join(ids), "--totals", LARGE_TOTALS, "--model", model, "--horizon", 28
+        whole_process(ZOO, "train", data, *options, "--out", run)
         done = whole_process(ZOO, "forecast", "--run", run, "-o", result)
         rows = pd.read_parquet(result)
     used = {"seconds": done.seconds, "cpu_seconds": done.cpu_seconds, "megabytes": done.megabytes}

@@ -10,7 +10,7 @@ from zoo.data.windows import Windows
 from zoo.runtime.engine import OnnxEngine
 from zoo.runtime.inputs import run_windows
 from zoo.runtime.predictor import Predictor
-from zoo.runtime.reconciliation import reconcile
+from zoo.runtime.reconciliation import TOTAL_VARIANCE, reconcile
 
 IDS = ["region", "shop", "item"]
 
@@ -54,7 +54,7 @@ def test_reconciling_is_weighted_least_squares_and_stops_at_zero(totals_run):
         return reconcile(Summation(groups, 11), signature, parts, totals, np.ones(11))[0]
 
     design = np.concatenate([np.eye(60), summing])
-    weights = 1 / np.sqrt(design @ widths)
+    weights = 1 / np.sqrt(np.concatenate([widths, TOTAL_VARIANCE * summing @ widths]))
     exact = np.linalg.lstsq(design * weights, np.concatenate([base, own]) * weights)[0]
     np.testing.assert_allclose(reconciled(own)["forecast"], exact, rtol=1e-4)
     assert reconciled(0 * own)["quantiles"].min() == 0 == reconciled(0 * own)["forecast"].min()

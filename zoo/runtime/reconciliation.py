@@ -12,8 +12,10 @@ from zoo.data.summation import Array, Summation
 from zoo.data.windows import Windows
 from zoo.runtime.signature import Arrays, Signature
 
-# The system's eigenvalues lie between 1 and the number of levels plus 1, so few iterations are needed.
-ITERATIONS = 8
+# A total's variance, as a share of its parts' together. On earlier periods of three public hierarchies this
+# did as well as any weighting tried, and 5% better than plain sums (`benchmarks.totals --back`).
+TOTAL_VARIANCE = 0.3
+ITERATIONS = 10  # the system is well conditioned, however many series there are
 TINY = np.float64(1e-150)
 ZERO, ONE = np.float64(0), np.float64(1)
 
@@ -53,25 +55,21 @@ def reconcile(
 
 
 def _variances(summation: Summation, signature: Signature, parts: dict[str, Array]) -> Array:
-    """How uncertain each bottom forecast is, up to a common factor."""
+    """Taken to grow with each bottom forecast's interval, so that a certain zero is never moved."""
     if len(signature.levels) < 2:
         return abs(parts["forecast"])
-    width = parts["quantiles"][..., -1] - parts["quantiles"][..., 0]
-    return width
+    return parts["quantiles"][..., -1] - parts["quantiles"][..., 0]
 
 
 def _corrections(summation: Summation, variances: Array, gaps: Array) -> Array:
-    """The weighted least-squares change of the bottom forecasts, given each total's gap to their sum.
-
-    A total is taken to be as uncertain as its parts together, which gives every level an equal say.
-    """
+    """The weighted least-squares change of the bottom forecasts, given each total's gap to their sum."""
     pooled = summation.maximum(summation.sums(variances), TINY)
     residual = summation.where(pooled > TINY, gaps, ZERO)
     corrections, direction = 0 * variances, residual / pooled
     size = summation.add_up(residual * direction, 0)
     for _ in range(ITERATIONS):
         change = variances * summation.spread(direction)
-        response = pooled * direction + summation.sums(change)
+        response = TOTAL_VARIANCE * pooled * direction + summation.sums(change)
         step = size / summation.maximum(summation.add_up(direction * response, 0), TINY)
         corrections, residual = corrections + step * change, residual - step * response
         previous, size = size, summation.add_up(residual * residual / pooled, 0)
