@@ -10,8 +10,7 @@ from typing import Any
 
 from zoo.atomic import refuse_to_replace
 from zoo.data import store
-from zoo.data.future import Plan, template
-from zoo.data.hierarchy import at_one_time
+from zoo.data.future import Plan
 from zoo.data.history import with_stored_history
 from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
@@ -21,7 +20,7 @@ from zoo.plugin.registry import registry, resolve
 from zoo.runtime import folder, weights
 from zoo.runtime.bulk import forecast_jobs
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.forecast_plan import continues, open_plan, steps_ahead
+from zoo.runtime.forecast_plan import continues, open_plan
 from zoo.runtime.manifest import RunManifest
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import DEFAULTS, Forecast, Predictor
@@ -230,9 +229,7 @@ class Run:
     def template_rows(self, data: Any = None, **options: Any) -> Forecast:
         """The same as `template`, as arrays."""
         chosen = ForecastOptions.parse(options)
-        panel = self._panel(data, chosen)
-        panel = at_one_time(panel) if self.signature.totals else panel
-        return Forecast(panel, *template(panel, steps_ahead(self.signature, panel, chosen)))
+        return self.predictor.template(self._panel(data, chosen), chosen)
 
     def _panel(self, data: Any, options: ForecastOptions) -> Panel:
         self.signature.require("forecast")

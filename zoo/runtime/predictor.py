@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.hierarchy import has_totals
+from zoo.data.future import template
+from zoo.data.hierarchy import at_one_time, has_totals
 from zoo.data.ingest.table import as_label
 from zoo.data.options import FileOptions
 from zoo.data.output import target_column, to_table
@@ -18,7 +19,7 @@ from zoo.data.windows import Windows
 from zoo.messages import InputError, listed, log
 from zoo.runtime import finishing
 from zoo.runtime.components import PREFIX, with_components
-from zoo.runtime.forecast_plan import ForecastPlan, plan_forecast
+from zoo.runtime.forecast_plan import ForecastPlan, plan_forecast, steps_ahead
 from zoo.runtime.inputs import codes, joined, run_windows
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.reconciliation import reconcile_windows
@@ -101,6 +102,11 @@ class Predictor:
             refuse_unit_slips(self.signature.ranges, covered.panel, self.signature.context)
         self._note_new_categories(covered.panel)
         return self.forecast_plan(covered, options)
+
+    def template(self, panel: Panel, options: ForecastOptions = DEFAULTS) -> Forecast:
+        """The rows of known-ahead covariates that a forecast of this panel needs."""
+        panel = at_one_time(panel) if self.signature.totals else panel
+        return Forecast(panel, *template(panel, steps_ahead(self.signature, panel, options)))
 
     def forecast_plan(self, covered: ForecastPlan, options: ForecastOptions) -> Forecast:
         """The rows that a plan covers."""
