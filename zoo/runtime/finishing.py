@@ -68,10 +68,10 @@ def _with_new_products(
     added = _summed(signature, plan, _only_wanted(plan, added))
     gaps = outputs["quantiles"] - point[..., None]
     squares = gaps * np.abs(gaps) + added * np.abs(added)
-    return {
-        "forecast": launched,
-        "quantiles": launched[..., None] + np.sign(squares) * np.sqrt(np.abs(squares)),
-    }
+    combined = np.sign(squares) * np.sqrt(np.abs(squares))
+    # The analogy's errors hold a series' own noise too, so for the product itself the larger gap counts.
+    combined[plan.is_new] = np.where(np.abs(added) > np.abs(gaps), added, gaps)[plan.is_new]
+    return {"forecast": launched, "quantiles": launched[..., None] + np.sort(combined, axis=-1)}
 
 
 def _only_wanted(plan: ForecastPlan, values: np.ndarray) -> np.ndarray:
