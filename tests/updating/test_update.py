@@ -123,11 +123,13 @@ def test_revised_new_and_ended_series(trained, sales):
     assert not zoo.update(table, later.run).changed
 
 
-def test_a_mistyped_year_does_not_push_the_history_out(trained, sales):
+def test_a_mistyped_date_does_not_move_the_clock(trained, sales):
     rows = sales().query("day == 0")
-    rows.loc[rows.region == "east", "ds"] += pd.DateOffset(years=10)
-    with pytest.raises(zoo.InputError, match="rows from 2033-05-31 on come more than"):
+    rows.loc[rows.region == "east", "ds"] += pd.DateOffset(months=2)
+    with pytest.raises(zoo.InputError, match="rows from 2023-07-31 on come more than"):
         zoo.update(rows, trained)
+    outage = sales().query("0 <= day <= 61")
+    assert zoo.update(outage.assign(y=outage.y.where(outage.day == 61)), trained).counts["new_readings"] == 6
 
 
 def test_the_graph_and_the_weights_of_an_older_run_follow_alike(tmp_path):

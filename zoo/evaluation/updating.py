@@ -54,11 +54,7 @@ class Update(Result):
     @property
     def reasons(self) -> list[str]:
         """How the model has fallen behind its validation or seasonal naive, if it has."""
-        summary = self.run.manifest.summary
-        validation = next(iter(summary.validation.values()), {})
-        if self.run.signature.totals:  # whose errors swell the MAE of validation, and are not in the record
-            validation = validation | {"mae": None}
-        return self._record.reasons_to_retrain(validation, summary.windows, self.run.signature.table.grid)
+        return self._record.reasons_to_retrain(self.run.manifest)
 
     @property
     def retrain(self) -> bool:
@@ -155,7 +151,7 @@ def _next_version(run: Run, data: Any, options: FileOptions) -> Update:
     signature.require("forecast", "detect")
     if signature.episodes or folder.WINDOW not in run.files:
         raise InputError(f"The run {run.name} holds no history that new rows could continue. Train it again.")
-    intake = Intake.of(run.last_window, run.predictor.read(data, options), signature.context)
+    intake = Intake.of(run.last_window, run.predictor.read(data, options), signature)
     if signature.task == "detect":
         changed, counts, overall = *_moved_scorer(run, intake), {}
     else:

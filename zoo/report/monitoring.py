@@ -7,7 +7,7 @@ import numpy as np
 from zoo.report.chart import GREY, INK, Chart, Line, evenly, interval_name
 from zoo.report.page import Alert, Section, render
 from zoo.runtime.manifest import RunManifest
-from zoo.runtime.updating.record import Record
+from zoo.runtime.updating.record import Record, validation_errors
 
 MAX_POINTS = 60  # beyond this many periods, neighbours are pooled: one day's coverage is mostly noise
 
@@ -25,7 +25,7 @@ def record_charts(manifest: RunManifest, record: Record) -> list[Chart]:
         Line(manifest.config.model, x, record.column("mae")),
         Line("seasonal-naive", x, record.column("naive_mae"), GREY, dashed=True),
     ]
-    if validation := next(iter(manifest.summary.validation.values()), {}).get("mae"):
+    if validation := validation_errors(manifest).get("mae"):
         errors.append(flat("validation", validation))
     charts = {"MAE": errors, "Bias: forecast less actual": [Line("bias", x, record.column("bias"))]}
     if len(levels) > 1:

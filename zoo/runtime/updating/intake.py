@@ -10,6 +10,10 @@ from zoo.data.panel import Panel
 from zoo.data.unseen import last_positions
 from zoo.data.windows import Windows
 from zoo.messages import InputError
+from zoo.runtime.signature import Signature
+from zoo.runtime.updating.record import period_steps
+
+SILENCE = 30  # periods (days, or longer steps) without a row, after which a few rows may well be mistyped
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Intake:
     joined: Panel
 
     @classmethod
-    def of(cls, stored: Panel, new: Panel, context: int) -> "Intake":
+    def of(cls, stored: Panel, new: Panel, signature: Signature) -> "Intake":
         if not on_one_clock(stored, new):
             raise InputError(
                 "These rows cannot be placed after the run's own: both need a time column, and both or "
@@ -31,7 +35,7 @@ class Intake:
                 "This run had too many series to keep their history, so there is none to move on. "
                 "Give the data to `zoo forecast`, and watch its errors with `zoo score`."
             )
-        _refuse_leap(stored, new, context)
+        _refuse_leap(stored, new, _longest_silence(signature))
         return cls(stored, all_joined(stored, new))
 
     @cached_property
@@ -97,20 +101,29 @@ def share_a_clock(panel: Panel) -> bool:
     return panel.schema.grid.unit != "integer" or bool(np.mean(ends == ends.max()) >= 0.5)
 
 
-def _refuse_leap(stored: Panel, new: Panel, context: int) -> None:
-    """A few rows far past all the others, as a mistyped year gives, would push the whole history out."""
-    grid, places = stored.schema.grid, places_in(stored, new)
-    rows = np.flatnonzero(np.isfinite(new.target).any(axis=1))
-    series = new.offsets.searchsorted(rows, side="right") - 1
-    positions = grid.advance(new.starts[series], rows - new.offsets[series])
-    ends = last_positions(stored)
-    end = ends.max() if share_a_clock(stored) else np.where(places >= 0, ends[places], new.starts)[series]
-    steps = np.unique(np.maximum((positions - end) // grid.stride, 0))
-    leaps = np.flatnonzero(np.diff(steps, prepend=0) > max(context, 2))
-    if len(leaps) and len(steps) - leaps[-1] < context:
-        first = positions[((positions - end) // grid.stride == steps[leaps[-1]]).argmax()]
+def _longest_silence(signature: Signature) -> int:
+    """In steps. Where a step without a row is a zero, long silences are usual."""
+    schema, context = signature.table, max(signature.context, 2)
+    if schema.reading.gaps == "zero":
+        return context
+    steps = 9 if schema.grid.unit == "month" else SILENCE * period_steps(schema.grid, 1)  # less than a year
+    return min(context, max(steps, 2))
+
+
+def _refuse_leap(stored: Panel, new: Panel, silence: int) -> None:
+    """A few rows far past all the others, as a mistyped year gives, would move the run's clock for good."""
+    grid, places, ends = stored.schema.grid, places_in(stored, new), last_positions(stored)
+    history = Windows.spaced(np.zeros_like(new.lengths), new.lengths, 1)
+    rows = history[new.present[new.offsets[history.series] + history.origins]]
+    positions = grid.advance(new.starts[rows.series], rows.origins)
+    end = (
+        ends.max() if share_a_clock(stored) else np.where(places >= 0, ends[places], new.starts)[rows.series]
+    )
+    steps, firsts = np.unique(np.maximum((positions - end) // grid.stride, 0), return_index=True)
+    leaps = np.flatnonzero(np.diff(steps, prepend=0) > silence)
+    if len(leaps) and len(steps) - leaps[-1] < silence:
         raise InputError(
-            f"The rows from {grid.show_at(first)} on come more than {context:,} steps after all others, and "
-            f"the run's history ends at {grid.show_at(ends.max())}. Correct their times, or give the rows in "
-            f"between, or the last {context:,} steps."
+            f"The rows from {grid.show_at(positions[firsts[leaps[-1]]])} on come more than {silence:,} steps "
+            f"after all others, and the run's history ends at {grid.show_at(ends.max())}. Correct their "
+            "times, or give the rows in between too, if need be with an empty target."
         )

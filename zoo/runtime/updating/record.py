@@ -7,7 +7,7 @@ import numpy as np
 from zoo import metrics
 from zoo.data.timeline.grid import Grid
 from zoo.data.timeline.zones import DAY, to_wall
-from zoo.runtime.manifest import Scores
+from zoo.runtime.manifest import RunManifest, Scores
 
 COLUMNS = (
     "mae",
@@ -42,6 +42,12 @@ def period_of(positions: np.ndarray, grid: Grid, steps: int) -> np.ndarray:
     return (to_wall(positions, grid.zone) if grid.unit == "elapsed" else positions) // (grid.stride * steps)
 
 
+def validation_errors(manifest: RunManifest) -> Scores:
+    """Those that a record can be compared with. It leaves out totals, which swell the MAE of validation."""
+    errors = next(iter(manifest.summary.validation.values()), {})
+    return errors | {"mae": None} if manifest.config.totals else errors
+
+
 def _no_rows(*shape: int, kind: type = np.int64) -> np.ndarray:
     return np.empty((0, *shape), kind)
 
@@ -71,11 +77,12 @@ class Record:
         pooled = self.pooled(np.zeros(len(self), int))
         return {name: metrics.figure(pooled.column(name).item()) if len(self) else None for name in COLUMNS}
 
-    def reasons_to_retrain(self, validation: Scores, windows: int, grid: Grid) -> list[str]:
-        """How the latest errors have fallen behind those of `windows` validation windows, or naive's.
+    def reasons_to_retrain(self, manifest: RunManifest) -> list[str]:
+        """How the latest errors have fallen behind those of validation, or of seasonal naive.
 
         MAE and MASE must both be behind, so that neither one large series nor one flat series decides.
         """
+        validation, grid = validation_errors(manifest), manifest.config.table.grid
         shortest = 3 if grid.stride <= DAY else 1
         typical = np.median(self.readings[-MAX_BLOCK_PERIODS:]) if len(self) else 1
         size = int(np.clip(np.ceil(BLOCK_READINGS / typical), shortest, MAX_BLOCK_PERIODS))
@@ -84,7 +91,7 @@ class Record:
         recent = self._rows(slice(-BLOCKS * size, None))
         blocks, since = recent.pooled(np.arange(len(recent)) // size), grid.show_at(recent.starts[0])
         # A validation on few windows may have been lucky.
-        lucky = OVER_VALIDATION + 2 / np.sqrt(max(windows, 1))
+        lucky = OVER_VALIDATION + 2 / np.sqrt(max(manifest.summary.windows, 1))
         references = {
             "in validation": (lucky, {name: validation.get(name) for name in WATCHED}),
             "for seasonal naive": (OVER_NAIVE, {name: blocks.column(f"naive_{name}") for name in WATCHED}),

@@ -128,7 +128,9 @@ def carried_on(
     if config.episodes:
         return Carried()
     try:
-        intake = Intake.of(store.panel_from_bytes(files[folder.WINDOW], config.table), panel, config.context)
+        intake = Intake.of(
+            store.panel_from_bytes(files[folder.WINDOW], config.table), panel, predictor.signature
+        )
     except InputError:  # nothing shows which rows are new
         return Carried()
     step = advance(predictor, files, intake, config.season)
