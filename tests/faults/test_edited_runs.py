@@ -56,6 +56,22 @@ def test_training_anew_reads_a_path_only_if_the_user_gives_it(edited):
         zoo.backtest("sales.csv", run, refit=True, folds=1)
 
 
+@pytest.mark.parametrize(
+    "edits",
+    [
+        *({"horizon": steps} for steps in (0, 10**30)),
+        *({"seasons": seasons} for seasons in ((), (0,), (10**12,))),
+        *({"member": {"context": steps}} for steps in (-1, 10**12)),
+        *({"levels": levels} for levels in ((0.9, 0.1), (0.5, 7))),
+        {"block": 0},
+        {"history": False},
+    ],
+)
+def test_absurd_values_are_refused_by_name(edited, edits):
+    with pytest.raises(zoo.InputError, match="has an impossible value"):
+        edited(**edits)
+
+
 def test_a_run_does_not_choose_where_it_is_saved(edited):
     assert edited({"model": "../outside"}).save().resolve().parent == Path("runs").resolve()
 

@@ -12,6 +12,7 @@ from typing import Any
 from zoo.atomic import drafting, publish, publish_over
 from zoo.messages import InputError, listed
 from zoo.runtime.manifest import FORMAT, RunManifest
+from zoo.runtime.plausibility import absurd_part
 
 RUNS = Path("runs")
 MANIFEST, ONNX, WEIGHTS, WINDOW, REPORT = (
@@ -79,7 +80,10 @@ def read_manifest(folder: Path) -> tuple[RunManifest, dict[str, int]]:
             raise _damaged(folder, f"{MANIFEST} has been edited")
         if WEIGHTS not in checksums:
             raise _damaged(folder, f"{MANIFEST} lists no {WEIGHTS}")
-        return RunManifest.model_validate(stored), checksums
+        manifest = RunManifest.model_validate(stored)
+        if part := absurd_part(manifest.config):
+            raise _damaged(folder, f"{MANIFEST} has an impossible value for the {part}")
+        return manifest, checksums
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, RecursionError):
