@@ -25,7 +25,6 @@ def absurd_part(config: ModelConfig) -> str | None:
         "inputs": config.history or (table.having("future") and not config.label),
         "classes": not config.label or len(set(config.label.classes)) == len(config.label.classes),
         "step": grid.stride <= MAX_STRIDE,
-        "workdays": len(grid.workdays) == 7 and "1" in grid.workdays,
         "zone": _is_zone(grid.zone),
     }
     return next((name for name, fine in plausible.items() if not fine), None)
