@@ -45,7 +45,7 @@ def test_no_held_out_target_is_one_that_either_run_trained_on(plain_run, later, 
     assert new_days < 9 or (held_out.until > 200).all()
 
 
-def test_an_ensemble_with_little_new_data_keeps_its_shares_and_calibration(
+def test_an_ensemble_with_little_new_data_keeps_its_shares_and_nearly_its_calibration(
     quick, plain_run, later, zoo_command
 ):
     config = plain_run.manifest.config
@@ -59,11 +59,10 @@ def test_an_ensemble_with_little_new_data_keeps_its_shares_and_calibration(
 
     done = zoo_command("train", "new.csv", "--from", "parent", "--out", "child", "--steps", 10)
     assert done.code == 0
-    assert "keep its calibration" in done.err
+    assert "adjust its calibration" in done.err
     child = zoo.load("child")
     assert child.graph.shares.numpy().tolist() == [0.7, 0.3]
-    assert (child.graph.stretch.numpy() == 1.25).all()
-    assert child.manifest.summary.tail == record.summary.tail
+    np.testing.assert_allclose(child.graph.stretch.numpy(), 1.25, rtol=0.2)
     assert child.manifest.summary.steps == 10
     assert child.forecast()["ds"].min() == LAST_SEEN + timedelta(2)
 
@@ -83,6 +82,23 @@ def test_refusals(plain_run, later, change, options, said):
         zoo.train(change(later), from_run=plain_run, **options)
 
 
-def test_a_handful_of_rows_is_not_learned_by_heart(quick, plain_run, later, gap):
+def test_a_daily_chain_validates_and_recalibrates_as_days_add_up(quick, plain_run, later):
+    run, stretches, windows = plain_run, [], []
+    for day in range(1, 4):
+        run = zoo.train(later.filter(pl.col("ds") == LAST_SEEN + timedelta(day)), from_run=run, steps=0)
+        stretches.append(run.graph.stretch.numpy()[0, 0, 0])
+        windows.append(run.manifest.summary.windows)
+    assert 0 < windows[0] < windows[1] < windows[2]
+    assert len(set(stretches)) == 3
+    updated = plain_run
+    for day in range(1, 4):
+        result = zoo.update(later.filter(pl.col("ds") == LAST_SEEN + timedelta(day)), updated)
+        updated = result.run
+    assert run.manifest.summary.validation["tcn"]["mae"] == pytest.approx(
+        result.figures()["since_training"]["mae"], rel=1e-4
+    )
+
+
+def test_a_handful_of_rows_is_not_learned_by_heart(quick, plain_run, later):
     rows = later.filter(pl.col("ds").is_between(LAST_SEEN, LAST_SEEN + timedelta(2)))
-    assert gap(zoo.train(rows, from_run=plain_run), plain_run) == 0
+    assert zoo.train(rows, from_run=plain_run).manifest.summary.steps < 10

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -25,6 +26,7 @@ from zoo.runtime import folder, weights
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.forecast_plan import with_recent_history
 from zoo.runtime.manifest import RunManifest, Summary
+from zoo.runtime.updating.state import training_end
 from zoo.tasks.classify import plan
 from zoo.tasks.forecast import inheritance, totals
 from zoo.tasks.forecast.validation import say_if_beaten
@@ -131,16 +133,24 @@ def _fine_tune(source: Any, data: Any, given: TrainOptions, started: float, sess
     if data is None:
         raise InputError(f"Give the data to fine-tune {parent.name} on.")
     chosen = inheritance.inherit_options(parent.manifest, given)
-    panel = parent.predictor.read(data, given)
+    panel = parent.read(data, given, any_length=True)
     config = inheritance.inherit_config(parent.manifest.config, panel)
-    held_out = inheritance.hold_out_new(panel, parent.last_window, config, chosen)
+    held_out = inheritance.hold_out_new(panel, training_end(parent.last_window, parent.files), config, chosen)
+    carried = inheritance.Carried()
+    if not held_out.values:
+        carried = inheritance.carried_on(parent.manifest, parent.files, parent.predictor, panel)
     resources = session.begin(chosen, panel, parent.manifest.model_dump_json(), spreads=False)
     from zoo.tasks.forecast.finetune import fine_tune
 
-    graph = Run(parent.manifest.replace(config=config), parent.files).graph  # a copy
+    graph = Run(
+        parent.manifest.replace(config=config), {**parent.files, **carried.calibration}
+    ).graph  # a copy
     trained = fine_tune(graph, parent.manifest.summary, held_out, chosen, resources, parent.name)
+    trained = replace(trained, summary=trained.summary.replace(**carried.summary))
     # A backtest trains anew with a run's options, so it keeps those that made its networks.
-    return _forecaster(trained, inheritance.recorded(parent.manifest), started, data)
+    run = _forecaster(trained, inheritance.recorded(parent.manifest), started, data)
+    run.files = {**run.files, **carried.history}
+    return run
 
 
 def _forecaster(

@@ -34,8 +34,8 @@ def fine_tune(
     unseen = (
         "Only windows newer than that run were held out."
         if held_out.values
-        else "Too little of the data is newer than that run to validate on, so the error is unknown and the "
-        "intervals keep its calibration."
+        else "Too little of the data is newer than that run to hold any out. That run's forecasts of the new "
+        "rows stand in for a validation, and adjust its calibration."
     )
     log.info(note := f"Fine-tuned from the run {name}. {unseen}")
     held_out = replace(held_out, panel=replace(held_out.panel, notes=(*held_out.panel.notes, note)))
