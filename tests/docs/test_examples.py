@@ -29,6 +29,7 @@ NOT_RUN = {
 }
 PAGES_NOT_RUN = {
     "plugin-tutorial.md": ".ci/plugin follows it, with real installs",
+    "mlflow.md": ".ci/mlflow follows it, with a real database",
     "pretrained.md": "all of it follows the download; tests/chronos uses a tiny model",
 }
 
