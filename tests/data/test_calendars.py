@@ -130,6 +130,13 @@ def test_a_month_end_that_a_holiday_moved(panel_of):
     assert times_of(panel, np.arange(126)) == list(dates("BME", 126)) and "Moved 1 " in panel.notes[0]
 
 
+@pytest.mark.parametrize("days", [7, 14])
+def test_weeks_that_holidays_moved_are_no_rule_of_the_month(panel_of, days):
+    fridays = pd.date_range("2020-01-03", periods=100, freq=f"{days}D")
+    panel = panel_of(frame(fridays.where(np.arange(100) % 12 != 5, fridays - pd.Timedelta(days=1))))
+    assert times_of(panel, np.arange(100)) == list(fridays)
+
+
 def test_a_stray_saturday_is_named_and_left_out(panel_of):
     table = frame(pd.bdate_range("2024-01-01", periods=100).append(pd.to_datetime(["2024-02-10"])))
     panel = panel_of(table)
@@ -142,7 +149,9 @@ def test_a_stray_saturday_is_named_and_left_out(panel_of):
 def test_one_shop_that_opens_on_sundays_keeps_them(panel_of):
     days = pd.date_range("2024-01-01", periods=70)
     shops = [frame(days[(days.day_of_week < 6) | (shop == 0)], unique_id=shop) for shop in range(40)]
-    panel = panel_of(pd.concat(shops))
+    with pytest.raises(InputError, match="skip the same times every week"):
+        panel_of(pd.concat(shops))
+    panel = panel_of(pd.concat(shops), gaps="missing")
     assert str(panel.schema.grid) == "daily" and panel.present.sum() == sum(map(len, shops))
 
 

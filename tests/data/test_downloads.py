@@ -30,6 +30,8 @@ def later(text, panel, **options):
         (("$1.2m", "($3.5m)", "$0"), (1.2e6, -3.5e6, 0)),
         (("1,5 Mio. €", "900 Tsd. €"), (1.5e6, 9e5)),
         (("201.2 ms", "3ms", "0"), (201.2, 3, 0)),
+        (("950 req/s", "1.2K req/s"), (950, 1200)),
+        (("5.2% p", "3%"), (5.2, 3)),
         (("293 K", "295 K"), (293, 295)),
         (("12 m", "14 m"), (12, 14)),
         (("12 pallets", "14 pallets"), (12, 14)),
@@ -137,6 +139,21 @@ def test_tables_with_the_same_columns_are_pages_unless_they_repeat(panel_of):
     with pytest.raises(InputError, match="2 tables"):
         panel_of(both)
     assert panel_of(both, table=2).target[:, 0].tolist() == [200, 201, 202]
+
+
+@pytest.mark.parametrize("between", ["\n", "\nSecond\n"])
+@pytest.mark.parametrize("text", ["Nth day,y\n0,1\n1,2\n2,{}\n", "land,2020,2021\nA,1,2\nB,3,4\nC,5,{}\n"])
+def test_the_same_labels_again_are_another_table(panel_of, text, between):
+    both = text.format(7) + between + text.format(8)
+    with pytest.raises(InputError, match="2 tables"):
+        panel_of(both)
+    assert panel_of(both, table=2).target[-1, 0] == 8
+
+
+def test_a_summary_is_passed_over_and_a_short_last_page_is_not(panel_of):
+    summary = "metric,value\ntotal,5\nmean,6\nmax,7\nmin,1\n\n"
+    assert panel_of(summary + block("date,y", 100, DAYS)).lengths.tolist() == [6]
+    assert panel_of(block("date,y", 100, DAYS[:4]) + block("date,y", 104, DAYS[4:])).lengths.tolist() == [6]
 
 
 LABELS = {

@@ -112,6 +112,14 @@ def shops():
     )
 
 
+@pytest.mark.parametrize("typed", ["s9", "S9.", "\uff339"])
+def test_an_id_that_was_mistyped_once(panel_of, typed):
+    table = shops().query("item == 5")[["shop", "date", "sales"]].reset_index(drop=True)
+    slipped = table.assign(shop=table.shop.where(table.index != 25, typed))
+    assert panel_to_bytes(panel_of(slipped)) == panel_to_bytes(panel_of(table))
+    assert typed in panel_of(pd.concat([table, slipped[25:26]])).ids
+
+
 def stretches():
     days = pd.date_range("2024", periods=60).delete(range(25, 35))
     return pd.DataFrame({"market": ["a"] * 25 + ["b"] * 25, "date": days, "price": np.arange(50.0)})

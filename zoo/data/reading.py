@@ -10,6 +10,7 @@ from zoo.data import availability
 from zoo.data.ingest.apply_schema import positions_as, rows_as
 from zoo.data.ingest.assembly import assemble
 from zoo.data.ingest.infer_schema import choose
+from zoo.data.ingest.mistyped_ids import mend_ids
 from zoo.data.ingest.rows import Rows, ties_by_value
 from zoo.data.ingest.sources import as_table, resolve
 from zoo.data.ingest.table import Table, Upload
@@ -83,7 +84,7 @@ def read_as(
 
 def _read(table: Table, options: DataOptions, keep_empty: bool) -> Panel:
     rows, schema = choose(table, options)
-    rows = _in_fixed_order(rows, schema)
+    rows = _tidied(rows, schema)
     own = own_grid(rows)
     schema = schema.replace(grid=_grid(rows, own, options))
     if not options.aggregate:
@@ -100,16 +101,17 @@ def _read(table: Table, options: DataOptions, keep_empty: bool) -> Panel:
     return _finish(*gathered_positions(rows, schema, own), schema, True, keep_empty)
 
 
-def _in_fixed_order(rows: Rows, schema: Schema) -> Rows:
-    """Only `--aggregate last` gives the order of rows a meaning. Sums and means do not depend on it."""
+def _tidied(rows: Rows, schema: Schema) -> Rows:
     way = schema.reading.aggregate
+    rows = rows if way else mend_ids(rows)
+    # Only `--aggregate last` gives the order of rows a meaning. Sums and means do not depend on it.
     return ties_by_value(rows) if way is None or (way != "last" and rows.labels) else rows
 
 
 def _read_as(
     table: Table, schema: Schema, options: FileOptions, need_target: bool, keep_empty: bool
 ) -> Panel:
-    rows = _in_fixed_order(rows_as(table, schema, options, need_target), schema)
+    rows = _tidied(rows_as(table, schema, options, need_target), schema)
     if rows.zone != schema.grid.zone:
         schema = schema.replace(grid=schema.grid.replace(zone=rows.zone))
     return _finish(*positions_as(rows, schema), schema, need_target, keep_empty)

@@ -44,6 +44,8 @@ def guess_time(table: Table, taken: set[str], loosely: bool = True) -> tuple[str
             )
         date = (preferred or dated)[0]
         return (date, *_time_of_day(table, date, free, parts))
+    if "period" in parts and not table.text(parts["period"]).str.contains(r"\d").any():
+        del parts["period"]
     if "year" in parts:
         calendar = next((split for split in _CALENDARS if {*split} <= {*parts}), ())
         clock = (

@@ -5,24 +5,56 @@ import numpy as np
 from zoo.data.ingest.assembly import known_lengths
 from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
+from zoo.data.timeline.frequency import with_opening_times
+from zoo.data.timeline.pattern import WEEK
 from zoo.messages import InputError, listed
 
 _SAMPLE = 300_000
+_LOOKED_AT = 20  # series
 # The share of readings that follow a gap. Fewer gaps than this shift a mean little, or are a sensor's.
 _GAPS_IN_COUNTS, _GAPS_IN_AMOUNTS = 0.04, 0.15
 
 
 def refuse_unsaid_zeros(panel: Panel, name: str) -> None:
-    """Stop if many scattered steps have no row, no value is zero, and zero would be an ordinary value.
-
-    Sales tables leave out the days without sales, and masking those would forecast a sale every day.
-    """
-    values = panel.target[:, 0]
-    if panel.schema.reading.gaps or panel.present.all() or (values == 0).any():
+    """Stop where steps without a row may well be zeros, which masking would forecast as ordinary sales."""
+    if panel.schema.reading.gaps or panel.present.all():
         return
+    if len(series := _sparse_without_zeros(panel)):
+        cause = "and no row holds a zero"
+    elif len(series := _closed_when_others_open(panel)):
+        cause = "and some series skip the same times every week"
+    else:
+        return
+    which = f", as in {listed(panel.ids[series], 3)}" if len(panel) > 1 else ""
+    raise InputError(
+        f"In {name}, {(~panel.present).sum():,} of {len(panel.present):,} steps have no row, {cause}{which}. "
+        "Add --gaps zero if nothing was sold or counted then, or --gaps missing if the values are unknown."
+    )
+
+
+def _closed_when_others_open(panel: Panel) -> np.ndarray:
+    """Of the series with most gaps, those whose own opening times are shorter than the panel's."""
+    grid = panel.schema.grid
+    if len(panel) < 2 or grid.unit == "integer" or (grid.pattern and grid.pattern.duration > WEEK):
+        return np.zeros(0, int)
+    filled = np.add.reduceat(panel.present, panel.offsets[:-1], dtype=np.int64) / panel.sizes
+    closed = []
+    for series in np.argsort(filled, kind="stable")[:_LOOKED_AT]:
+        present = panel.present[panel.offsets[series] : panel.offsets[series + 1]]
+        times = panel.times(series, np.arange(len(present))).view(np.int64)
+        own = with_opening_times(grid.replace(pattern=None), times[present])
+        if own.pattern and np.mean(own.times_at(own.locate(times)).view(np.int64) != times) > 0.05:
+            closed.append(series)
+    return np.array(closed, int)
+
+
+def _sparse_without_zeros(panel: Panel) -> np.ndarray:
+    """The series with many scattered gaps in which zero would be an ordinary value, if no value is zero."""
+    values = panel.target[:, 0]
     least = np.fmin.reduceat(np.abs(values), panel.offsets[:-1])
-    if not ((least == 1) | (np.fmax.reduceat(values, panel.offsets[:-1]) >= 1.999 * least)).any():
-        return  # Zero is further from each series than its values are from one another.
+    near_zero = (least == 1) | (np.fmax.reduceat(values, panel.offsets[:-1]) >= 1.999 * least)
+    if (least == 0).any() or not near_zero.any():
+        return np.zeros(0, int)
     rows = np.flatnonzero(~np.isnan(values))
     known, series = values[rows], np.arange(len(panel)).repeat(panel.sizes)[rows]
     counts = np.bincount(series, minlength=len(panel))
@@ -39,14 +71,7 @@ def refuse_unsaid_zeros(panel: Panel, name: str) -> None:
     scattered = (after_gap >= np.where(counted, _GAPS_IN_COUNTS, _GAPS_IN_AMOUNTS)) & (
         after_gap * counts >= 5
     )
-    suspect = scattered & (counted | (least <= usual_change)) & (mean(known < 0) <= 0.05)
-    if suspect.any():
-        which = f", as in {listed(panel.ids[suspect], 3)}" if len(panel) > 1 else ""
-        raise InputError(
-            f"In {name}, {(~panel.present).sum():,} of {len(values):,} steps have no row, and no row holds a "
-            f"zero{which}. Add --gaps zero if nothing was sold or "
-            "counted then, or --gaps missing if the values are unknown."
-        )
+    return np.flatnonzero(scattered & (counted | (least <= usual_change)) & (mean(known < 0) <= 0.05))
 
 
 def early_ends(panel: Panel) -> list[str]:

@@ -86,7 +86,8 @@ def _patterned_grid(regular: Grid, times: np.ndarray, early: np.ndarray, late: n
     candidates = []
     if np.median(gaps) >= 7 * DAY:
         rule = calendars.calendar_rule(to_wall(np.concatenate([early, late]), regular.zone))
-        if rule and (rule.roll or len(rule.offsets) > 1):
+        is_regular = rule is None or (rule.roll is None and len(rule.offsets) == 1)
+        if not is_regular and _share_on(regular.on(rule), late) > _share_on(regular, late):
             candidates.append(regular.on(rule))
     shared = int(np.gcd.reduce(gaps, initial=DAY))
     if shared >= MINUTE and np.mean(gaps % regular.stride == 0) < 0.9:
@@ -95,6 +96,14 @@ def _patterned_grid(regular: Grid, times: np.ndarray, early: np.ndarray, late: n
         if grid.pattern and np.mean(grid.locate(late) - grid.locate(early) == grid.stride) >= 0.6:
             return grid
     return with_opening_times(regular, times)
+
+
+def _share_on(grid: Grid, times: np.ndarray) -> float:
+    """The share of the times that lie exactly on a grid, at its best anchor."""
+    positions = grid.locate(times)
+    on_steps = grid.times_at(positions).view(np.int64) == times
+    phases = positions % grid.stride // DAY
+    return float(np.mean(on_steps & (phases == commonest(phases))))
 
 
 def _regular_grid(early: np.ndarray, late: np.ndarray, zone: str | None) -> Grid:

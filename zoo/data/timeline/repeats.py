@@ -55,7 +55,11 @@ def _judge(rows: Rows, schema: Schema, later: np.ndarray) -> None:
         raise InputError(
             f"In {table.name}, {len(refused):,} of {len(rows):,} rows repeat a time with "
             f"{'another' if too_many else 'a very different'} value, such as {example(refused[0])}. "
-            + (f"If they are different series, add {flag('id', ids)}. " if ids else "")
+            + (
+                f"If they are different series, add {flag('id', ids)}. "
+                if ids
+                else "No column shows them to be different series. "
+            )
             + "To combine them, add --aggregate sum for amounts such as sales and refunds, --aggregate mean "
             "for readings, or --aggregate last if the later row is a correction."
         )

@@ -63,6 +63,7 @@ _UNITS |= {"t": ("g", 1e6)} | {
     }.items()
     for word in words.split()
 }
+_LONGEST = 100  # bytes; a longer cell is no number, and is slow to search
 _TYPOS = 3  # cells; a suffix that no more of a column have is no unit of it
 
 
@@ -78,7 +79,11 @@ def split(cells: pl.Series) -> Parts:
     if not cells.str.contains(r"[\pL<>≤≥*†‡]").any():
         nothing = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
         return Parts(cells, nothing, nothing)
-    groups = cells.str.strip_chars().str.replace(_FOOTNOTE, "").str.extract_groups(_CELL).struct.unnest()
+    short = cells.set(cells.str.len_bytes() > _LONGEST, None).str.strip_chars()
+    short = short.str.replace(_FOOTNOTE, "").str.replace(r"% [a-z]{1,3}$", "%")
+    for letters, power in ("kK", 3), ("M", 6), ("B", 9):  # a magnitude before a unit, as in 1.2K req/s
+        short = short.str.replace(rf"(\d)[{letters}]( \pL)", f"${{1}}e{power}${{2}}")
+    groups = short.str.extract_groups(_CELL).struct.unnest()
     numbers = groups.select(
         pl.concat_str("number", "before", "after", "close", ignore_nulls=True)
     ).to_series()

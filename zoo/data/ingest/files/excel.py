@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from zoo.data.ingest.columns import flag
-from zoo.data.ingest.files.header import has_data
-from zoo.data.ingest.files.tables import Choice, choose_table
+from zoo.data.ingest.files.header import is_value
+from zoo.data.ingest.files.tables import Choice, choose_table, find_tables
 from zoo.data.ingest.table import Table, Upload
 from zoo.messages import AmbiguousError, InputError, listed, unknown
 
@@ -35,7 +35,7 @@ def _only_one_with_data(book: fastexcel.ExcelReader, name: str) -> str:
     sheets = []
     for sheet in book.sheet_names:
         with suppress(InputError):
-            if has_data(choose_table(*_cells(book, sheet, _GLANCE), name, None, Choice(1))):
+            if any(map(_has_data, find_tables(*_cells(book, sheet, _GLANCE), name, None))):
                 sheets.append(sheet)
     if len(sheets) == 1:
         return sheets[0]
@@ -72,3 +72,12 @@ def _cells(
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         columns.append(number.cast(pl.String).zip_with(rounded, text).str.replace(r"^1899-12-3[01] ", ""))
     return pl.DataFrame(columns), np.arange(1, texts.height + 1)
+
+
+def _has_data(table: Table) -> bool:
+    values = [is_value(table.text(name).head(200)).sum() for name in list(table.columns)[:50]]
+    return (
+        sum(values) >= 4
+        and max(values) >= min(table.height, 200) / 2
+        and (table.height > 2 or len(values) > 3)
+    )

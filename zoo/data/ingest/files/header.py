@@ -24,16 +24,6 @@ def is_value(cells: pl.Series) -> pl.Series:
     return (looks_numeric(cells) | looks_like_time(cells)).fill_null(False)
 
 
-def has_data(table: Table, least: int = 3) -> bool:
-    """Whether a table holds readings, in `least` rows or across, and not only notes."""
-    values = [is_value(table.text(name).head(200)).sum() for name in list(table.columns)[:50]]
-    return (
-        sum(values) >= 4
-        and max(values) >= min(table.height, 200) / 2
-        and (table.height >= least or len(values) > 3)
-    )
-
-
 class Block:
     """Some rows, with each cell known as blank, a value or a word."""
 

@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 
 from zoo.data.ingest.cells.dates import looks_like_time
+from zoo.data.ingest.cells.names import is_time_name
+from zoo.data.ingest.cells.units import looks_numeric
 from zoo.data.ingest.columns import resolve
-from zoo.data.ingest.files.header import Block, find_table, has_data
+from zoo.data.ingest.files.header import Block, find_table
+from zoo.data.ingest.layouts import periods_across
 from zoo.data.ingest.table import Table
 from zoo.messages import AmbiguousError, InputError, listed
 
@@ -26,36 +29,51 @@ class Choice(NamedTuple):
 def choose_table(
     cells: pl.DataFrame, lines: np.ndarray, name: str, separator: str | None, choice: Choice
 ) -> Table:
-    cells = cells.select(pl.all().str.strip_chars())
-    parts = [part for side in _side_by_side(cells) for part in _one_under_another(side, lines)]
-    tables = []
-    for part in parts if len(parts) > 1 else ():
-        with suppress(InputError):
-            tables.append(find_table(*part, name, separator))
-    tables = [table for table in tables if has_data(table, least=2)]
-    if not tables or _are_pages(tables):
-        tables = [find_table(cells, lines, name, separator)]
-    about = {
-        str(number): f"{listed(table.columns, 4)} from {table.where(0)}" if table.height else ""
-        for number, table in enumerate(tables, 1)
-    }
+    """The one table of a sheet, or the one that is chosen. Several that could be meant are refused."""
+    tables = find_tables(cells, lines, name, separator)
     if choice.number and choice.number > len(tables):
         raise InputError(f"--table is {choice.number}, but {name} holds {len(tables)} table(s).")
     if len(tables) == 1:
         return tables[0]
+    about = [f"{listed(table.columns, 4)} from {table.where(0)}" for table in tables]
+    places = range(len(tables))
     fitting = (
-        [choice.number]
-        if choice.number
-        else [n for n, table in enumerate(tables, 1) if _has(table, choice.columns)]
+        [choice.number - 1] if choice.number else [at for at in places if _has(tables[at], choice.columns)]
     )
+    fitting = fitting or [at for at in places if _has_times(tables[at])]
     if len(fitting) != 1:
-        advice = ", or ".join(f"--table {number} for {text}" for number, text in list(about.items())[:8])
-        raise AmbiguousError(f"{name} holds {len(tables)} tables. Add {advice}.", "table", about)
-    table = tables[fitting[0] - 1]
-    table.notes.insert(
-        0, f"Read table {fitting[0]} of the {len(tables)} in the file: {about[str(fitting[0])]}."
+        advice = ", or ".join(f"--table {at + 1} for {about[at]}" for at in places[:8])
+        choices = {str(at + 1): about[at] for at in places}
+        raise AmbiguousError(f"{name} holds {len(tables)} tables. Add {advice}.", "table", choices)
+    (at,) = fitting
+    tables[at].notes.insert(0, f"Read table {at + 1} of the {len(tables)} in the file: {about[at]}.")
+    return tables[at]
+
+
+def find_tables(cells: pl.DataFrame, lines: np.ndarray, name: str, separator: str | None) -> list[Table]:
+    cells = cells.select(pl.all().str.strip_chars())
+    parts = [part for side in _side_by_side(cells) for part in _one_under_another(side, lines)]
+    if len(parts) > 1:
+        tables = [table for part in parts if (table := find_table(*part, name, separator)).height]
+        side_by_side = parts[0][0].width < cells.width
+        if tables and (side_by_side or not _are_pages(tables)):
+            return tables
+    return [find_table(cells, lines, name, separator)]
+
+
+def _has_times(table: Table) -> bool:
+    names = list(table.columns)
+    return bool(periods_across(names)) or any(
+        is_time_name(name) or _are_times(table.text(name)) for name in names[: min(len(names) - 1, 5)]
     )
-    return table
+
+
+def _are_times(cells: pl.Series) -> bool:
+    cells = cells.head(200).replace("", None).drop_nulls()
+    years = cells.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+    if len(years) > 1 and years.max() < 3000 and np.ptp(years) > 10 * len(years):  # amounts such as 1200
+        return False
+    return bool(looks_like_time(cells).sum() > len(cells) / 2)
 
 
 def _has(table: Table, columns: tuple[str, ...]) -> bool:
@@ -71,13 +89,8 @@ def _side_by_side(cells: pl.DataFrame) -> list[pl.DataFrame]:
     sides = [cells[:, first:stop] for first, stop in pairwise([0, *starts, cells.width])]
     if len(sides) < 2:
         return [cells]
-    dated = [side for side in sides if side.width > 1 and _begins_with_dates(side)]
+    dated = [side for side in sides if side.width > 1 and _are_times(side.to_series())]
     return dated if len(dated) > 1 else [cells]
-
-
-def _begins_with_dates(side: pl.DataFrame) -> bool:
-    cells = side.to_series().head(200).replace("", None).drop_nulls()
-    return bool(looks_like_time(cells).sum() > len(cells) / 2)
 
 
 def _one_under_another(cells: pl.DataFrame, lines: np.ndarray) -> list[tuple[pl.DataFrame, np.ndarray]]:
@@ -115,16 +128,23 @@ def _begins_table(cells: pl.DataFrame, after_blank: bool) -> bool:
         ):
             return after_blank or block.filled[row].sum() > 1
         if data[row] and data[row + 1]:
-            return False
+            return bool(block.words[row, 0] and periods_across([cell or "" for cell in block.rows[row]]))
     return False
 
 
 def _are_pages(tables: list[Table]) -> bool:
-    """Whether tables have the same columns and no row's labels twice, as in files that were joined."""
+    """Whether tables have the same columns and mostly other rows, or copies, as in files that were joined."""
     names = list(tables[0].columns)
-    if len(tables) < 2 or any(list(table.columns) != names for table in tables):
+    if any(list(table.columns) != names for table in tables):
         return False
-    if any(note.startswith("Skipped") and "above" in note for table in tables[1:] for note in table.notes):
-        labels = pl.concat([table.text(names[0]).unique() for table in tables])
-        return labels.n_unique() == len(labels)
-    return True
+    # A row is known by the columns up to the last one of words or times.
+    labels = [
+        place
+        for place, name in enumerate(names[:-1][:20])
+        if _are_times(column := tables[0].text(name)) or not looks_numeric(column.head(200)).any()
+    ]
+    key = names[: max(labels, default=0) + 1]
+    frames = [pl.DataFrame([table.text(name) for name in names]) for table in tables]
+    rows, keys = pl.concat(frames), [frame.select(pl.selectors.by_name(key)).n_unique() for frame in frames]
+    distinct = rows.select(pl.selectors.by_name(key)).n_unique()
+    return sum(keys) - distinct <= min(keys) / 2 or rows.n_unique() == distinct
