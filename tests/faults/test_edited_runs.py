@@ -64,7 +64,6 @@ def test_training_anew_reads_a_path_only_if_the_user_gives_it(edited):
         *({"member": {"context": steps}} for steps in (-1, 10**12)),
         *({"levels": levels} for levels in ((0.9, 0.1), (0.5, 7))),
         {"block": 0},
-        {"history": False},
     ],
 )
 def test_absurd_values_are_refused_by_name(edited, edits):

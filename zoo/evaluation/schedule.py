@@ -43,7 +43,7 @@ def stride_in_steps(grid: Grid, horizon: int, options: BacktestOptions) -> int:
             f"--stride is {text!r}. Give a number of steps, or write it like 6h, 1d or 1w."
         ) from None
     alike = span.unit == grid.unit or {span.unit, grid.unit} == {"elapsed", "clock"}
-    if not alike or span.stride % grid.stride:
+    if not alike or grid.pattern or span.stride % grid.stride:
         raise InputError(f"--stride {text} is no whole number of steps ({grid}). Give a number of steps.")
     return span.stride // grid.stride
 
