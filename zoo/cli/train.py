@@ -83,7 +83,9 @@ def _summarise(run: "Run") -> None:
     # A classifier has no forecast to show, nor has a run that needs covariates for the future.
     with contextlib.suppress(InputError):
         first = (
-            run.predictor.forecast(run.last_window.take(np.arange(1))).table()
+            run.predictor.forecast(
+                run.last_window if signature.totals else run.last_window.take(np.arange(1))
+            ).table()
             if signature.reads_history and run.last_window.lengths.any()
             else None
         )
