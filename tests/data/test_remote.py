@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import json
 import os
+import select
 import shutil
 import socket
 import sqlite3
@@ -215,3 +217,25 @@ def test_errors_of_a_store_hold_no_key(bucket):
 )
 def test_names_without_credentials(url, shown):
     assert without_credentials(url) == shown
+
+
+def test_a_run_holds_no_password_and_never_goes_back_to_its_source(postgres, zoo_command, tmp_path):
+    query = ("--query", QUERY + " -- hunter2")
+    results = [
+        zoo_command("train", postgres, *query, "--model", "seasonal-naive", "--horizon", 7, "--out", "run"),
+        zoo_command("forecast", postgres, *query, "--run", "run"),
+    ]
+    assert [result.code for result in results] == [0, 0] and "007,2024-03-01" in results[1].out
+    assert not any("hunter2" in result.out + result.err for result in results)
+    assert not any(b"hunter2" in file.read_bytes() for file in (tmp_path / "run").iterdir())
+    manifest = json.loads((path := tmp_path / "run" / "run.json").read_text())
+    assert manifest["source"] == without_credentials(postgres)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        manifest["source"] = f"postgresql://127.0.0.1:{listener.getsockname()[1]}/shop"
+        manifest["options"]["query"] = QUERY
+        path.write_text(json.dumps(manifest))
+        assert zoo_command("forecast", "--run", "run").code == 0
+        assert "Give the data" in zoo_command("backtest", "--run", "run").err
+        assert "--query" in zoo_command("backtest", postgres, "--run", "run").err
+        assert select.select([listener], [], [], 0)[0] == []
