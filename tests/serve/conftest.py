@@ -17,7 +17,7 @@ import zoo
 
 ZOO = shutil.which("zoo", path=Path(sys.executable).parent)
 HORIZON, STEPS = 6, 120
-SHOPS = ["007", "Zürich", "<img src=x onerror=alert(1)>"]
+SHOPS = ["007", "<img src=x onerror=alert(1)>", "Zürich"]
 
 
 @pytest.fixture(scope="session")
@@ -182,3 +182,29 @@ def server(serving, rich, plain):
         "--run", rich.path, "--run", plain.path, "--max-body=1", "--max-batch=500", "--max-history=900"
     ) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def cases():
+    steps = np.arange(24)
+    return pl.concat(
+        pl.DataFrame(
+            {"unique_id": case, "ds": steps, "y": np.sin(steps / (1 + case % 2) + case)}
+        ).with_columns(label=pl.lit(["fast", "lént"][case % 2]))
+        for case in range(16)
+    )
+
+
+@pytest.fixture(scope="session")
+def readings():
+    steps = np.arange(400)
+    return pl.DataFrame({"ds": steps, "y": np.random.default_rng(0).normal(size=400) + 50 * (steps == 390)})
+
+
+@pytest.fixture(scope="session")
+def tasks(serving, home, cases, readings):
+    """A server with a classifier and a scorer."""
+    zoo.train(cases, task="classify", model="tcn", steps=20, out=home / "kinds")
+    zoo.detect(readings, model="naive", out=home / "alarm")
+    with serving(home / "kinds", home / "alarm", "--max-batch=16") as server:
+        yield server

@@ -4,7 +4,9 @@ import http.client
 import json
 import os
 import shutil
+import signal
 import threading
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -100,6 +102,73 @@ def test_a_bundle_is_served_and_gains_and_loses_versions(serving, until, plain, 
         assert answer(server, "plain") == NAIVE and answer(server, "one file") == NAIVE
 
 
+def test_a_version_that_would_break_callers_is_held_back(serving, until, plain, seasonal, rich, tmp_path):
+    run, versions = shutil.copytree(plain.path, tmp_path / "live"), tmp_path / "numbered"
+    shutil.copytree(plain.path, versions / "1")
+    with serving(run, versions) as server:
+        for place in run, versions / "2":
+            zoo.load(rich.path).save(place, overwrite=True)
+        for name in "live", "numbered":
+            until(lambda: states(server, name) == {"1": "AVAILABLE", "2": "END"})  # noqa: B023
+            assert answer(server, name) == NAIVE
+            assert (
+                "differs in its horizon, time step, columns" in server.get(f"/models/{name}").json()["error"]
+            )
+        assert metric(server, "zoo_model_broken") == 2
+        for place in run, versions / "3":
+            seasonal.save(place, overwrite=True)
+        until(lambda: answer(server, "live") == SEASONAL == answer(server, "numbered"))
+        assert metric(server, "zoo_model_broken") == 0
+
+
+def test_the_inputs_are_watched(server, tensors, sales):
+    def counts():
+        of_input = {
+            (name, tensor): metric(server, f"zoo_input_{name}_total", model="rich", input=tensor)
+            for name in ("values", "missing", "unknown_categories", "out_of_range")
+            for tensor in ("history", "promo", "area")
+        }
+        whole = {
+            name: metric(server, f"zoo_input_{name}_total", model="rich")
+            for name in ("histories", "short_histories")
+        }
+        return Counter(of_input | whole)
+
+    usual = {
+        ("values", "history"): 3 * 24,
+        ("missing", "history"): 3,
+        ("values", "promo"): 3 * 30,
+        ("values", "area"): 3,
+        "histories": 3,
+    }
+    for path, body in (
+        ("/v1/models/rich:predict", {"inputs": tensors}),
+        ("/models/rich/forecast", sales.write_csv()),
+    ):
+        before = counts()
+        assert server.post(path, body).ok
+        assert counts() - before == usual
+
+    odd = {name: values.copy() for name, values in tensors.items()}
+    odd["history"][0, :-10], odd["history"][1, -1], odd["promo"][2, -2:], odd["area"][0] = (
+        np.nan,
+        1e6,
+        "new",
+        99,
+    )
+    before = counts()
+    assert server.post("/v1/models/rich:predict", {"inputs": odd}).ok
+    assert counts() - before == usual | {
+        ("values", "history"): 2 * 24 + 10,
+        ("values", "promo"): 2 * 30 + 16,
+        "short_histories": 1,
+        ("out_of_range", "history"): 1,
+        ("unknown_categories", "promo"): 2,
+        ("out_of_range", "area"): 1,
+    }
+    assert 0 < metric(server, "zoo_model_age_seconds", model="rich") < 3600
+
+
 def test_overload_is_refused_and_shutdown_finishes_what_was_begun(serving, until, plain):
     with serving("--run", plain.path, "--max-pending=1") as server, half_sent(server) as slow:
         until(lambda: server.post("/v1/models/plain:predict", BODY).status_code == 429)
@@ -126,6 +195,7 @@ def test_workers_share_their_metrics_and_stop_together(serving, until, plain):
                 metric(server, "zoo_requests_total", model="plain", status="200") == 40 for _ in range(10)
             )
         )
+        until(lambda: metric(server, "zoo_input_histories_total") == 40)
         assert server.stop() == 0
         with pytest.raises(requests.ConnectionError):
             server.get("/health")
@@ -176,9 +246,11 @@ def test_the_server_loads_no_tensorflow(server, sales_csv):
     assert "onnxruntime" in loaded and "tensorflow" not in loaded
 
 
-def test_what_cannot_be_served_is_refused_at_the_start(server, plain, tmp_path, monkeypatch):
+def test_what_cannot_be_served_is_refused_and_the_process_is_left_as_it_was(
+    server, plain, tmp_path, monkeypatch
+):
     monkeypatch.delenv("ZOO_TOKEN", raising=False)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
+    environment, handler = dict(os.environ), signal.getsignal(signal.SIGTERM)
     (tmp_path / "junk.onnx").write_text("junk")
     busy = int(server.url.rpartition(":")[2])
     for run, options, message in [
@@ -190,3 +262,6 @@ def test_what_cannot_be_served_is_refused_at_the_start(server, plain, tmp_path, 
     ]:
         with pytest.raises(zoo.InputError, match=message):
             serve(run, port=busy, **options)
+    monkeypatch.setattr("uvicorn.supervisors.Multiprocess.run", lambda _: None)
+    serve(plain.path, port=0, workers=2)
+    assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == (environment, handler)

@@ -19,7 +19,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 from zoo.messages import InputError
 from zoo.runtime.engine import OnnxEngine
 from zoo.serve.batching import Scheduler
-from zoo.serve.models import Version
+from zoo.serve.versions import Version
 from zoo_export.archive import session_engine
 
 COLUMNS = ["forecast", "q0.1", "q0.9"]
@@ -122,7 +122,7 @@ def test_openapi_describes_a_real_exchange(server, sales):
 def test_tf_serving_rows_and_columns(server, tensors, expected):
     agree(server.post("/v1/models/rich:predict", {"inputs": tensors}).json()["outputs"], expected)
     rows = [{name: values[row] for name, values in tensors.items()} for row in range(3)]
-    rows[1]["shop"] = {"b64": base64.b64encode("Zürich".encode()).decode()}
+    rows[2]["shop"] = {"b64": base64.b64encode("Zürich".encode()).decode()}
     body = {"signature_name": "serving_default", "instances": rows}
     predictions = server.post("/v1/models/rich/versions/1:predict", body).json()["predictions"]
     agree({name: [row[name] for row in predictions] for name in predictions[0]}, expected)

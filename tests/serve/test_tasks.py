@@ -1,36 +1,11 @@
 """Classifiers and anomaly scorers go through the same three protocols."""
 
 import jsonschema
-import numpy as np
 import polars as pl
 import pytest
 import tritonclient.http as triton
 
 import zoo
-
-STEPS = np.arange(24)
-CASES = pl.concat(
-    pl.DataFrame(
-        {
-            "unique_id": case,
-            "ds": STEPS,
-            "y": np.sin(STEPS / (1 + case % 2) + case),
-            "label": ["fast", "lént"][case % 2],
-        }
-    )
-    for case in range(16)
-)
-READINGS = pl.DataFrame(
-    {"ds": np.arange(400), "y": np.random.default_rng(0).normal(size=400) + 50 * (np.arange(400) == 390)}
-)
-
-
-@pytest.fixture(scope="module")
-def tasks(serving, home):
-    zoo.train(CASES, task="classify", model="tcn", steps=20, out=home / "kinds")
-    zoo.detect(READINGS, model="naive", out=home / "alarm")
-    with serving(home / "kinds", home / "alarm", "--max-batch=16") as server:
-        yield server
 
 
 def described_rows(server, url, table):
@@ -42,10 +17,10 @@ def described_rows(server, url, table):
     return pl.DataFrame(reply["rows"])
 
 
-def test_a_classifier_gives_its_labels(tasks, home):
-    labels = zoo.load(home / "kinds").classify(CASES)["label"].to_list()
-    assert described_rows(tasks, "/models/kinds/classify", CASES.drop("label"))["label"].to_list() == labels
-    history = CASES["y"].to_numpy().reshape(16, -1)
+def test_a_classifier_gives_its_labels(tasks, home, cases):
+    labels = zoo.load(home / "kinds").classify(cases)["label"].to_list()
+    assert described_rows(tasks, "/models/kinds/classify", cases.drop("label"))["label"].to_list() == labels
+    history = cases["y"].to_numpy().reshape(16, -1)
     predictions = tasks.post("/v1/models/kinds:predict", {"instances": history}).json()["predictions"]
     assert [row["label"] for row in predictions] == labels
     with triton.InferenceServerClient(tasks.url.removeprefix("http://")) as client:
@@ -53,14 +28,14 @@ def test_a_classifier_gives_its_labels(tasks, home):
             "kinds", [triton.InferInput("history", [16, 24], "FP64").set_data_from_numpy(history)]
         )
     assert [label.decode() for label in result.as_numpy("label")] == labels
-    too_many = pl.concat([CASES, CASES.with_columns(pl.col("unique_id") + 16)]).write_csv()
+    too_many = pl.concat([cases, cases.with_columns(pl.col("unique_id") + 16)]).write_csv()
     assert "limit is 16" in tasks.post("/models/kinds/classify", too_many).json()["error"]
 
 
-def test_a_scorer_flags_the_spike(tasks):
-    rows = described_rows(tasks, "/models/alarm/detect", READINGS)
+def test_a_scorer_flags_the_spike(tasks, readings):
+    rows = described_rows(tasks, "/models/alarm/detect", readings)
     assert rows.sort("score", nulls_last=True, descending=True)["ds", "anomaly"].row(0) == (390, True)
-    history = READINGS["y"].to_numpy()
+    history = readings["y"].to_numpy()
     inputs = {"history": [history[189:389], history[190:390]], "value": history[389:391]}
     reply = tasks.post("/v1/models/alarm:predict", {"inputs": inputs}).json()
     assert reply["outputs"]["anomaly"] == [False, True]

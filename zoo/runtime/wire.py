@@ -29,3 +29,26 @@ def infer_request(signature: Signature, inputs: Arrays) -> dict[str, Any]:
             for tensor in signature.inputs
         ]
     }
+
+
+def breaking_changes(old: Signature, new: Signature) -> list[str]:
+    """What differs between two versions of a model such that a caller of `old` could not go on as it is."""
+    before, after = _interface(old), _interface(new)
+    return [part for part in before if before[part] != after[part]]
+
+
+def _interface(signature: Signature) -> dict[str, object]:
+    table = signature.table
+    return {
+        "task": signature.task,
+        "horizon": signature.horizon,
+        "time step": (table.grid.freq, table.grid.zone),
+        "columns": (table.id, table.time, table.targets, set(table.covariates)),
+        "inputs": {tensor.name: (tensor.dtype, tensor.shape) for tensor in signature.inputs},
+        "outputs": {tensor.name: (tensor.dtype, tensor.shape) for tensor in signature.outputs},
+        "quantiles": signature.levels,
+        "running totals": signature.cumulative,
+        "totals": signature.totals and (signature.totals.levels, signature.totals.whole),
+        "episodes": signature.episodes and signature.context,
+        "classes": signature.label and signature.label.classes,
+    }

@@ -15,8 +15,8 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
-from zoo.messages import InputError, log
-from zoo.serve.limits import Gate
+from zoo.messages import AmbiguousError, InputError, log
+from zoo.serve.limits import Limiter
 from zoo.serve.metrics import Metrics, RequestLog
 from zoo.serve.models import Catalog
 from zoo.serve.options import ServeOptions
@@ -28,13 +28,15 @@ from zoo.wording import speaking
 
 POLL_SECONDS = 0.5
 MAX_ERROR_LENGTH = 2000
-PAGE = {"/": "index.html", "/page.js": "page.js", "/chart.js": "chart.js", "/page.css": "page.css"}
+PAGE_FOLDER = Path(__file__).with_name("page")
+PAGE_FILES = ("page.css", "page.js", "server.js", "view.js", "chart.js")
+PAGE = {"/": "index.html"} | {f"/{name}": name for name in PAGE_FILES}
 PROBES = ("/health", "/ready", "/v2/health/live", "/v2/health/ready")
 POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 
 async def page(request: Request) -> Response:
-    path = Path(__file__).with_name("page") / PAGE[request.scope["path"]]
+    path = PAGE_FOLDER / PAGE[request.scope["path"]]
     return FileResponse(path, headers={"Content-Security-Policy": POLICY})
 
 
@@ -44,9 +46,8 @@ async def health(_: Request) -> Response:
 
 
 async def metrics(request: Request) -> Response:
-    return Response(
-        request.app.metrics.render(request.app.service.catalog), media_type=CONTENT_TYPE_PLAIN_0_0_4
-    )
+    text = await asyncio.to_thread(request.app.metrics.render, request.app.service.catalog)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 ROUTES = [
@@ -61,12 +62,12 @@ ROUTES = [
 
 
 class App:
-    """`scratch` is a folder that all the workers share."""
+    """The ASGI application of one worker. `scratch` is a folder that all the workers share."""
 
     def __init__(self, paths: Sequence[Path], options: ServeOptions, scratch: Path) -> None:
-        self.service = Service(Catalog(paths, options.threads, scratch), options)
         self.metrics = Metrics()
-        self._gate = Gate(options, {*PAGE, *PROBES})
+        self.service = Service(Catalog(paths, options, scratch), options, self.metrics.inputs)
+        self._limiter = Limiter(options, {*PAGE, *PROBES})
         self._log = RequestLog() if options.access_log else None
         self._router = Router(ROUTES, redirect_slashes=False, lifespan=self._lifespan)
 
@@ -76,24 +77,24 @@ class App:
             return await self._router(scope, receive, send)
         started, status = time.perf_counter(), 499  # The usual number for a caller who left.
 
-        async def noting(message: Message) -> None:
+        async def send_noting_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await self._route(scope, receive, noting)
+            await self._route(scope, receive, send_noting_status)
         except ClientDisconnect:
             pass
         except Exception as error:
-            await _refusal(error)(scope, receive, noting)
+            await _error_response(error)(scope, receive, send_noting_status)
         self._record(scope, status, time.perf_counter() - started)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._gate.check(scope)
+        self._limiter.check(scope)
         if scope["method"] != "POST":  # Probes and metrics must get through when the server is busy.
             return await self._router(scope, receive, send)
-        with self._gate.admitted(receive) as counted:
+        with self._limiter.admitted(receive) as counted:
             await self._router(scope, counted, send)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
@@ -115,6 +116,7 @@ class App:
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
+            await asyncio.to_thread(self.service.monitor.flush)
             for model in self.service.catalog.models.values():
                 try:
                     await asyncio.to_thread(model.refresh)
@@ -122,8 +124,9 @@ class App:
                     log.error(f"Could not look for a new version of {model.name}: {error}")
 
 
-def _refusal(error: Exception) -> Response:
-    """All three protocols give an error as `{"error": message}`."""
+def _error_response(error: Exception) -> Response:
+    """All three protocols give an error as `{"error": message}`. An ambiguity adds its choices."""
+    question = {"option": error.option, "choices": error.choices} if isinstance(error, AmbiguousError) else {}
     if isinstance(error, InputError):
         with speaking("http"):
             error = HTTPException(400, str(error))
@@ -131,5 +134,5 @@ def _refusal(error: Exception) -> Response:
         # The message is left out, since it may quote the request.
         log.error("".join(traceback.format_tb(error.__traceback__)) + type(error).__name__)
         error = HTTPException(500, "The server failed. Its log says where.")
-    body = json.dumps({"error": error.detail[:MAX_ERROR_LENGTH]})
+    body = json.dumps({"error": error.detail[:MAX_ERROR_LENGTH], **question})
     return Response(body, error.status_code, error.headers, "application/json")

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from zoo.messages import InputError
 from zoo.runtime.inputs import batch_size, joined, row_count, sliced, split
-from zoo.runtime.signature import Arrays
-from zoo.serve.models import Version
+from zoo.runtime.signature import Arrays, Signature
+from zoo.serve.versions import Version
 
 Result = TypeVar("Result")
 Waiting = tuple[Arrays, "asyncio.Future[Arrays]"]
@@ -19,6 +19,8 @@ BRIEF_BYTES, BRIEF_SECONDS = 1 << 16, 0.003
 
 
 class Scheduler:
+    """Chooses where each job runs, and merges small calls of a model."""
+
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(THREADS)
         self._groups: dict[tuple[object, ...], list[Waiting]] = {}
@@ -31,8 +33,9 @@ class Scheduler:
         return job(*arguments) if size <= BRIEF_BYTES else await self.in_thread(job, *arguments)
 
     async def predict(self, version: Version, inputs: Arrays) -> Arrays:
-        """Brief requests of one shape that arrive in the same turn of the loop share a call. None waits."""
-        if row_count(inputs) * version.seconds > BRIEF_SECONDS:
+        """Run the model. Brief requests of one shape that arrive in one turn of the loop share a call."""
+        is_long = row_count(inputs) * version.seconds > BRIEF_SECONDS
+        if is_long or takes_whole_hierarchy(version.engine.signature):
             return await self.in_thread(_run, version, inputs)
         loop = asyncio.get_running_loop()
         key = (version, *(values.shape[1:] for values in inputs.values()))
@@ -42,6 +45,11 @@ class Scheduler:
         reply = loop.create_future()
         self._groups[key].append((inputs, reply))
         return await reply
+
+
+def takes_whole_hierarchy(signature: Signature) -> bool:
+    """Whether the graph sums its rows into totals, so that a call must be exactly one request."""
+    return bool(signature.totals and signature.totals.whole)
 
 
 def _answer(version: Version, group: list[Waiting]) -> None:
@@ -63,8 +71,10 @@ def _answer(version: Version, group: list[Waiting]) -> None:
 
 
 def _run(version: Version, inputs: Arrays) -> Arrays:
-    """In parts, since a short history is padded to the context, and the network's layers are wider still."""
+    """Run the graph on a few rows at a time, since its layers take far more memory than the inputs."""
     try:
+        if takes_whole_hierarchy(version.engine.signature):
+            return version.engine(inputs)
         return joined([version.engine(part) for part in split(inputs, batch_size(version.engine.signature))])
     except Exception as error:  # The graph ran when it was loaded, so the cause is in these values.
         raise InputError(f"The model cannot run on these values: {str(error).strip()}") from None

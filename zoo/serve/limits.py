@@ -16,7 +16,9 @@ BODIES_HELD = 8
 SECONDS_TO_SEND = 60
 
 
-class Gate:
+class Limiter:
+    """Checks each request's token and size, and limits how many are held. `public` paths need no token."""
+
     def __init__(self, options: ServeOptions, public: set[str]) -> None:
         self.options, self.public = options, public
         self._requests = self._bytes = 0
@@ -28,7 +30,8 @@ class Gate:
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
             known = scheme.lower() == b"bearer" and hmac.compare_digest(token, options.token.encode())
             if not known and scope["path"] not in self.public:
-                message = "Send this server's token, as 'Authorization: Bearer TOKEN'."
+                wrong = "That token is wrong. " if scheme.lower() == b"bearer" else ""
+                message = f"{wrong}Send this server's token, as 'Authorization: Bearer TOKEN'."
                 raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
         elif not options.allow_anonymous and not _names_loopback(headers.get(b"host", b"localhost")):
             # Otherwise any web page could read from here, by pointing its own name at this address.

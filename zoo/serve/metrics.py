@@ -13,13 +13,19 @@ import prometheus_client as prometheus
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from zoo.serve.models import Catalog
+from zoo.serve.monitor import InputMonitor
 
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+"""The variable that tells prometheus_client where several processes keep their metrics."""
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
 
 class Metrics:
+    """The server's counters and gauges, over all its workers."""
+
     def __init__(self) -> None:
         self.registry = own = prometheus.CollectorRegistry()
+        self.inputs = InputMonitor(own)
         self._requests = prometheus.Counter(
             "zoo_requests", "Requests answered.", ["route", "model", "status"], registry=own
         )
@@ -30,9 +36,10 @@ class Metrics:
             prometheus.Gauge, labelnames=["model"], multiprocess_mode="mostrecent", registry=own
         )
         self._version = gauge("zoo_model_version", "The version that answers by default.")
-        self._broken = gauge("zoo_model_broken", "1 while the newest version on disk does not load.")
+        self._broken = gauge("zoo_model_broken", "1 while the newest version on disk cannot be served.")
+        self._age = gauge("zoo_model_age_seconds", "Time since the model was trained or last updated.")
         self._series = functools.cache(self._find_series)
-        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # Then any worker reports the sum of all.
+        if SHARED_FOLDER in os.environ:  # Then any worker reports the sum of all.
             self.registry = prometheus.CollectorRegistry()
             MultiProcessCollector(self.registry)
 
@@ -45,9 +52,11 @@ class Metrics:
         durations.observe(seconds)
 
     def render(self, catalog: Catalog) -> bytes:
+        self.inputs.flush()
         for name, model in catalog.models.items():
             self._version.labels(name).set(model.versions[0].number)
-            self._broken.labels(name).set(model.broken is not None)
+            self._broken.labels(name).set(model.rejected is not None)
+            self._age.labels(name).set(time.time() - model.versions[0].made)
         return prometheus.generate_latest(self.registry)
 
 

@@ -1,101 +1,94 @@
-"""The models on offer, and keeping each up with the disk while its old version goes on serving."""
+"""The models on offer. Each takes up new versions from the disk while its old one goes on serving."""
 
-import time
-import timeit
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 
 from zoo.messages import InputError, ZooError, listed, log
 from zoo.runtime import folder
-from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.verify import Case, verify
+from zoo.runtime.wire import breaking_changes
+from zoo.serve.options import ServeOptions
+from zoo.serve.versions import Candidate, Version, load_version, scan
 
-KEPT = 2
+VERSIONS_KEPT = 2
 """The newest version, and one more for the callers who named it."""
 
 
-@dataclass(frozen=True, eq=False)
-class Version:
-    name: str
+class Rejected(NamedTuple):
+    """The newest version on disk, which is not served."""
+
     number: int
-    engine: OnnxEngine
-    seconds: float
-    """About what a call with one series takes."""
-
-
-@dataclass(frozen=True)
-class Found:
-    """An ONNX file or a run folder as it is now. Its `number` is known if its folder is named by one."""
-
-    path: Path
-    stamp: tuple[int, ...]
-    number: int | None
+    reason: str
 
 
 class Model:
     """A run, an ONNX file, or a folder of numbered versions of either."""
 
-    def __init__(self, path: Path, threads: int, ledger: Path) -> None:
-        self.path, self.threads, self.ledger = path, threads, ledger
+    def __init__(self, path: Path, options: ServeOptions, scratch: Path) -> None:
+        self.path, self.options, self.scratch = path, options, scratch
         self.name = name_of(path)
         self.versions: list[Version] = []  # newest first; replaced whole, since requests read it meanwhile
-        self.broken: tuple[int, str] | None = None  # a version newer than those, and why it did not load
-        self._opened: dict[Found, Version | str] = {}
+        self.rejected: Rejected | None = None
+        self._loaded: dict[Candidate, Version | str] = {}  # a version, or why it cannot be served
 
     def refresh(self) -> None:
-        opened: dict[Found, Version | str] = {}
+        """Serve the newest version on disk that loads, and that takes the requests which work today."""
+        loaded: dict[Candidate, Version | str] = {}
         versions: list[Version] = []
-        broken = None
-        for found in _scan(self.path):
-            result = opened[found] = self._opened.get(found) or self._open(found)
+        rejected = None
+        for candidate in scan(self.path):
+            result = self._loaded.get(candidate) or self._load(candidate)
+            if isinstance(result, Version) and not versions:
+                result = self._incompatibility(candidate, result) or result
+            loaded[candidate] = result
             if isinstance(result, Version):
                 versions.append(result)
-            elif not versions and not broken:
-                broken = found.number or max((each.number for each in self.versions), default=0) + 1, result
-            if len(versions) == KEPT:
+            elif not versions and not rejected:
+                next_number = max((version.number for version in self.versions), default=0) + 1
+                rejected = Rejected(candidate.number or next_number, result)
+            if len(versions) == VERSIONS_KEPT:
                 break
-        if not versions or not any(found.number for found in opened):
+        replaced_in_place = not any(candidate.number for candidate in loaded)
+        if replaced_in_place or not versions:
             numbers = {version.number for version in versions}
             versions += [version for version in self.versions if version.number not in numbers]
         if self.versions and versions[0].number != self.versions[0].number:
             log.info(f"{self.name} now serves version {versions[0].number}.")
-        if self.versions and broken and broken != self.broken:
-            log.error(f"{self.name} goes on serving version {versions[0].number}. {broken[1]}")
-        self.versions, self.broken, self._opened = versions[:KEPT], broken, opened
+        if self.versions and rejected and rejected != self.rejected:
+            log.error(f"{self.name} goes on serving version {versions[0].number}. {rejected.reason}")
+        self.versions, self.rejected, self._loaded = versions[:VERSIONS_KEPT], rejected, loaded
 
-    def _open(self, found: Found) -> Version | str:
+    def _load(self, candidate: Candidate) -> Version | str:
         try:
-            content = _graph(found.path)
-            engine = OnnxEngine(content, self.threads)
-            example = Case.from_example(engine.signature)
-            verify(engine, [example], "The graph")
+            return load_version(self.name, candidate, self.options, self.scratch)
         except Exception as error:  # Whatever is wrong with the file, the versions before it go on.
-            return f"{found.path} did not load. {error if isinstance(error, ZooError) else repr(error)}"
-        calls = timeit.repeat(lambda: engine(example.request), timer=time.thread_time, repeat=3, number=1)
-        seconds = min(calls) * self.threads
-        return Version(self.name, found.number or self._count(content), engine, seconds)
+            return f"{candidate.path} did not load. {error if isinstance(error, ZooError) else repr(error)}"
 
-    def _count(self, content: bytes) -> int:
-        """Number a file that is replaced in place, in a ledger that all the workers share."""
-        entry, path = f"{zlib.crc32(content)}", self.ledger / f"{self.name}.versions"
-        with path.open("a") as file:
-            print(entry, file=file)
-        return list(dict.fromkeys(path.read_text().split())).index(entry) + 1
+    def _incompatibility(self, candidate: Candidate, version: Version) -> str | None:
+        if not self.versions or version is self.versions[0]:
+            return None
+        changes = breaking_changes(self.versions[0].engine.signature, version.engine.signature)
+        if not changes:
+            return None
+        return (
+            f"{candidate.path} differs in its {', '.join(changes)}, so callers would break. "
+            "Serve it under another name, or restart the server once they are ready for it."
+        )
 
 
 class Catalog:
-    def __init__(self, paths: Sequence[Path], threads: int, ledger: Path) -> None:
-        self.models = {name_of(path): Model(path, threads, ledger) for path in paths}
+    """The models by name. `scratch` is a folder that all the workers share."""
+
+    def __init__(self, paths: Sequence[Path], options: ServeOptions, scratch: Path) -> None:
+        self.models = {name_of(path): Model(path, options, scratch) for path in paths}
         for model in self.models.values():
             model.refresh()
             if not model.versions:
-                raise InputError(model.broken[1] if model.broken else f"{model.path} is gone.")
-            if model.broken:
-                log.error(model.broken[1])
+                raise InputError(model.rejected.reason if model.rejected else f"{model.path} is gone.")
+            if model.rejected:
+                log.error(model.rejected.reason)
 
     def model(self, name: str) -> Model:
         if name not in self.models:
@@ -113,7 +106,7 @@ class Catalog:
 
 def locate(given: Sequence[str | Path]) -> list[Path]:
     """Where each model is, by default the latest run."""
-    paths = [Path(place) if _scan(Path(place)) else folder.find_run(place) for place in given]
+    paths = [Path(place) if scan(Path(place)) else folder.find_run(place) for place in given]
     paths = paths or [folder.find_run()]
     names = [name_of(path) for path in paths]
     if twice := [str(path) for path in paths if names.count(name_of(path)) > 1]:
@@ -124,33 +117,3 @@ def locate(given: Sequence[str | Path]) -> list[Path]:
 def name_of(path: Path) -> str:
     # Links are not followed, so that one can be pointed at a new version under the same name.
     return (path.resolve() if path.name in ("", "..") else path).name.removesuffix(".onnx")
-
-
-def _scan(path: Path) -> list[Found]:
-    """What is at `path`, newest first."""
-    try:
-        if found := _found(path, None):
-            return [found]
-        numbered = [entry for entry in path.iterdir() if entry.name.isdecimal() and int(entry.name)]
-        numbered.sort(key=lambda entry: -int(entry.name))
-        return [found for entry in numbered if (found := _found(entry, int(entry.name)))]
-    except OSError:  # It is being replaced, or has gone. What is loaded stays.
-        return []
-
-
-def _found(path: Path, number: int | None) -> Found | None:
-    files = [file for file in (path, path / folder.MANIFEST, path / folder.ONNX) if file.is_file()]
-    stats = [file.stat() for file in files]
-    stamp = tuple(part for stat in stats for part in (stat.st_ino, stat.st_size, stat.st_ctime_ns))
-    return Found(path, stamp, number) if files else None
-
-
-def _graph(path: Path) -> bytes:
-    if not (path / folder.MANIFEST).is_file():
-        return (path if path.is_file() else path / folder.ONNX).read_bytes()
-    _, files = folder.open_run(path)
-    if folder.ONNX not in files:
-        raise InputError(
-            "Its model has no ONNX graph. `zoo export --format savedmodel` writes it for TensorFlow Serving."
-        )
-    return files[folder.ONNX]

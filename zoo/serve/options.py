@@ -16,6 +16,8 @@ class ServeOptions(FrozenModel):
     """What callers must send as 'Authorization: Bearer TOKEN'. Better set as ZOO_TOKEN."""
     allow_anonymous: bool = False
     """Answer anyone who can reach the address, under any host name, without a token."""
+    with_history: bool = False
+    """Let callers send only new rows, which are joined to the readings that a run holds and can show them."""
     workers: int = Field(1, ge=1, le=256)
     """Processes, each with its own copy of the models."""
     threads: int = Field(1, ge=1, le=256)
@@ -32,7 +34,7 @@ class ServeOptions(FrozenModel):
     """Write a line for each request to standard error."""
 
     @model_validator(mode="after")
-    def _is_closed_to_strangers(self) -> "ServeOptions":
+    def _requires_a_token(self) -> "ServeOptions":
         if not (is_loopback(self.host) or self.token or self.allow_anonymous):
             raise ValueError(
                 f"Other machines can reach {self.host!r}. Set ZOO_TOKEN to a secret that callers must send, "

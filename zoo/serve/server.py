@@ -5,8 +5,8 @@ import signal
 import socket
 import tempfile
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from zoo.messages import InputError, log
 from zoo.serve.app import App
+from zoo.serve.metrics import SHARED_FOLDER
 from zoo.serve.models import Catalog, locate
 from zoo.serve.options import ServeOptions
 
@@ -23,25 +24,58 @@ SECONDS_TO_FINISH = 30
 
 
 def serve(run: str | Path | Sequence[str | Path] = (), **options: Any) -> None:
-    """Serve runs, ONNX files or folders of numbered versions, by default the latest run, until stopped.
+    """Serve models over HTTP until the process is interrupted.
 
-    The options are those of `zoo serve`, with underscores.
+    Args:
+        run: Runs, ONNX files or folders of numbered versions. By default, the latest run.
+        **options: The fields of `ServeOptions`, such as `port`, `workers` and `with_history`.
+
+    Example:
+        >>> serve("runs/shops", port=8000)  # doctest: +SKIP
     """
     chosen = ServeOptions.parse({"token": os.environ.get("ZOO_TOKEN"), **options})
     paths = locate([run] if isinstance(run, str | Path) else run)
-    if threading.current_thread() is threading.main_thread():
-        # uvicorn finishes its requests, then raises the signal again. This lets the clean-up below run.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="zoo-serve-") as scratch:
+    with _stopping_on_sigterm(), tempfile.TemporaryDirectory(prefix="zoo-serve-") as scratch:
         if chosen.workers == 1:
             app = App(paths, chosen, Path(scratch))
             with _listen(chosen, app.service.catalog) as listener:
                 uvicorn.Server(_config(app)).run([listener])
         else:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = scratch
             config = _config(partial(App, paths, chosen, Path(scratch)), factory=True, workers=chosen.workers)
-            with _listen(chosen, Catalog(paths, 1, Path(scratch))) as listener:
+            with (
+                _listen(chosen, Catalog(paths, chosen, Path(scratch))) as listener,
+                _sharing_metrics(scratch),
+            ):
                 Multiprocess(config, [listener]).run()
+
+
+@contextmanager
+def _sharing_metrics(folder: str) -> Iterator[None]:
+    """Workers inherit the variable. It is put back, since the folder goes when the server stops."""
+    before = os.environ.get(SHARED_FOLDER)
+    os.environ[SHARED_FOLDER] = folder
+    try:
+        yield
+    finally:
+        del os.environ[SHARED_FOLDER]
+        if before is not None:
+            os.environ[SHARED_FOLDER] = before
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """uvicorn finishes its requests, then raises the signal again. As an exception, it lets clean-up run."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    before = {number: signal.getsignal(number) for number in signal.Signals} if on_main_thread else {}
+    if on_main_thread:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:  # With several workers, uvicorn leaves its own handlers in place.
+        for number, handler in before.items():
+            if handler is not None and signal.getsignal(number) != handler:
+                signal.signal(number, handler)
 
 
 def _config(app: Any, **settings: Any) -> uvicorn.Config:

@@ -14,9 +14,9 @@ from starlette.routing import Route
 from zoo.messages import InputError, listed
 from zoo.runtime.signature import Arrays, Tensor
 from zoo.runtime.wire import DATATYPES, dims
-from zoo.serve.models import Version
 from zoo.serve.protocols.tensors import json_response, parse_json, require_inputs, to_array
 from zoo.serve.service import service_of
+from zoo.serve.versions import Version
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
@@ -122,7 +122,8 @@ def _array(tensor: Tensor, given: Input, binary: bytes | None) -> np.ndarray:
         raise InputError(
             f"The input {tensor.name!r} has the shape {given.shape}, but data of {[*values.shape]}."
         )
-    return values.reshape(given.shape)
+    as_triton_takes_it = len(tensor.shape) == 1 and given.shape[1:] == [1]
+    return values.ravel() if as_triton_takes_it else values.reshape(given.shape)
 
 
 def _unpack(tensor: Tensor, binary: bytes) -> np.ndarray:

@@ -8,10 +8,10 @@ from starlette.responses import Response
 
 from zoo.runtime.predictor import quantile_columns
 from zoo.runtime.signature import Signature
-from zoo.serve.models import Version
 from zoo.serve.protocols.tables import TableOptions, url_of
 from zoo.serve.protocols.tensors import json_response
 from zoo.serve.service import service_of
+from zoo.serve.versions import Version
 
 Json = dict[str, Any]
 TEXT = {"type": "string"}
@@ -65,6 +65,9 @@ def _operation(version: Version) -> Json:
     }
     answer = _array(_object(_output_columns(signature)))
     reply = {"model": TEXT, "version": {"type": "integer"}, "rows": answer, "notes": _array(TEXT)}
+    if signature.task == "detect":
+        reply["events"] = _array(_object({})) | {"description": "A row for each, with its start and end."}
+    optional = {"history": _array(_object({})), "csv": TEXT}
     return {
         "summary": f"{signature.task.capitalize()} with {version.name} ({signature.table.grid}).",
         "parameters": [{"name": name, "in": "query", "schema": schema} for name, schema in options.items()],
@@ -73,7 +76,7 @@ def _operation(version: Version) -> Json:
             "200": {
                 "description": "The table, as CSV if the request accepts that.",
                 "content": {
-                    "application/json": {"schema": _object(reply | {"history": _array(_object({}))}, *reply)},
+                    "application/json": {"schema": _object(reply | optional, *reply)},
                     "text/csv": {"schema": TEXT},
                 },
             },
@@ -101,7 +104,7 @@ def _output_columns(signature: Signature) -> Json:
         return {"unique_id": KEY, "label": {"type": ["string", "number", "boolean"]}, **shares}
     if signature.alarm:
         numbers = dict.fromkeys(["y", "forecast", "score"], NUMBER)
-        return {"unique_id": KEY, "ds": KEY, **numbers, "anomaly": {"type": "boolean"}}
+        return {"unique_id": KEY, "ds": KEY, **numbers, "anomaly": {"type": ["boolean", "null"]}}
     numbers = dict.fromkeys(["forecast", *quantile_columns(signature.levels, signature.point)], NUMBER)
     return {"unique_id": KEY, "ds": KEY, **numbers}
 

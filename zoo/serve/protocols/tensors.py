@@ -84,8 +84,8 @@ def check_shapes(signature: Signature, inputs: Arrays, limits: ServeOptions) -> 
             raise _misshapen(tensor, inputs, f", here {list(sizes)}")
 
 
-def check_sizes(signature: Signature, batch: int, n: int, limits: ServeOptions, rounds: int = 1) -> None:
-    """`rounds` is how many horizons each series is answered for."""
+def check_sizes(signature: Signature, batch: int, n: int, limits: ServeOptions, repeats: int = 1) -> None:
+    """Refuse a request past the limits. Its reply is `repeats` times as large as the graph's outputs."""
     if batch > limits.max_batch:
         raise InputError(
             f"The request has {batch:,} series, and the limit is {limits.max_batch:,}. Split it."
@@ -95,7 +95,7 @@ def check_sizes(signature: Signature, batch: int, n: int, limits: ServeOptions, 
             f"A series has {n:,} steps, and the limit is {limits.max_history:,}. "
             f"The model reads only the last {signature.context:,}."
         )
-    values = rounds * sum(
+    values = repeats * sum(
         math.prod(tensor.sizes(batch, n, signature.horizon)) for tensor in signature.outputs
     )
     if values > MAX_REPLY_VALUES:

@@ -12,9 +12,10 @@ from starlette.routing import Route
 from zoo.messages import InputError
 from zoo.runtime.signature import Arrays, Signature, Tensor
 from zoo.runtime.wire import TF_TYPES, dims
-from zoo.serve.models import Version
+from zoo.serve.batching import takes_whole_hierarchy
 from zoo.serve.protocols.tensors import json_response, parse_json, require_inputs, to_array
 from zoo.serve.service import service_of
+from zoo.serve.versions import Version
 
 SIGNATURE_NAME = "serving_default"
 
@@ -27,8 +28,8 @@ async def status(request: Request) -> Response:
     service = service_of(request)
     model, named = service.catalog.model(request.path_params["name"]), request.path_params.get("version")
     states = [_state(version.number, "AVAILABLE", "OK", "") for version in model.versions]
-    if broken := model.broken:
-        states.append(_state(broken[0], "END", "UNKNOWN", broken[1]))
+    if rejected := model.rejected:
+        states.append(_state(rejected.number, "END", "UNKNOWN", rejected.reason))
     states = [state for state in states if named in (None, state["version"])]
     if not states:
         service.version(request)  # Refuses it, and names those there are.
@@ -68,6 +69,8 @@ def _read(version: Version, body: bytes) -> tuple[Arrays, bool]:
     if sent.get("signature_name", "") not in ("", SIGNATURE_NAME):
         raise InputError(f"The model's only signature is {SIGNATURE_NAME!r}.")
     as_rows = "instances" in sent
+    if as_rows and takes_whole_hierarchy(signature):
+        raise InputError("This model also returns totals, which belong to no one instance. Send 'inputs'.")
     columns = _columns(signature, sent["instances"]) if as_rows else _named(signature, sent["inputs"])
     require_inputs(signature, columns, exactly=False)
     return {tensor.name: _array(tensor, columns[tensor.name]) for tensor in signature.inputs}, as_rows
