@@ -15,7 +15,7 @@ export function draw(svg, history, rows) {
   const [low, high] = outerLevels(rows[0]);
   const values = points.flatMap((point) => [point.y, point.forecast, point[low], point[high]]).filter(Number.isFinite);
   const ticks = roundTicks(values.reduce((a, b) => Math.min(a, b), values[0] ?? 0), values.reduce((a, b) => Math.max(a, b), values[0] ?? 0));
-  const labels = ticks.map((tick) => tick.toLocaleString("en", { maximumSignificantDigits: 14 }));
+  const labels = ticks.map((tick) => (tick && Math.abs(tick) < 1e-4 ? (+tick.toPrecision(12)).toExponential() : tick.toLocaleString("en", { maximumSignificantDigits: 14 })));
 
   const { width, height } = svg.getBoundingClientRect();
   const left = 14 + 7 * Math.max(...labels.map((label) => label.length));
@@ -41,7 +41,23 @@ export function draw(svg, history, rows) {
   if (low) add("polygon", { class: "band", points: [...corners(low), ...corners(high).reverse()].filter(Boolean).join(" ") });
   add("path", { class: "history", d: line("y") });
   add("path", { class: "forecast", d: line("forecast") });
-  points.forEach((point, index) => point.anomaly && add("circle", { class: "anomaly", cx: x(index), cy: y(point.y), r: 4 }));
+  for (const [first, final] of stretches(points, (point) => point.score === null && !point.anomaly)) {
+    const span = { x: x(first), width: Math.max(x(final) - x(first), 1) };
+    add("rect", { class: "unjudged", ...span, y: MARGIN.top, height: y(ticks[0]) - MARGIN.top });
+  }
+  // A gap in the readings can be an anomaly too, and is marked on the axis.
+  points.forEach((point, index) => point.anomaly && add("circle", { class: "anomaly", cx: x(index), cy: y(point.y ?? ticks[0]), r: 3.5 }));
+}
+
+/** The first and last index of each run of points that pass the test. */
+function stretches(points, test) {
+  const found = [];
+  points.forEach((point, index) => {
+    if (!test(point)) return;
+    if (found.at(-1)?.[1] === index - 1) found.at(-1)[1] = index;
+    else found.push([index, index]);
+  });
+  return found;
 }
 
 function roundTicks(least, most) {

@@ -1,152 +1,210 @@
-// Everything from a table or the server goes into the page as text, never as markup.
-import { draw, outerLevels } from "./chart.js";
+// The page's state, and what each control does to it. view.js draws the state.
+import { Refusal, call, curlCall, formOf, withQuery } from "./server.js";
+import { $, knownAhead, render, resultOf } from "./view.js";
 
-const MOST_ROWS = 500;
-const LONGEST_PREVIEW = 100_000;
-const $ = (id) => document.getElementById(id);
-const make = (tag, text) => Object.assign(document.createElement(tag), { textContent: text });
-const seriesOf = (row) => (row.target === undefined ? `${row.unique_id}` : `${row.unique_id}: ${row.target}`);
-const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+const LARGEST_PREVIEW = 100_000; // bytes, as in preview.py
 
-let models = [];
-let file = null; // Sent as it is, since only the server knows how to decode it.
-let shown = null;
+const state = {
+  token: "",
+  needsToken: false,
+  models: [],
+  model: null, // the chosen one, with its signature
+  arrivals: [], // files that were chosen or dropped, and are yet to be placed: { file, field }
+  file: null, // while the table is a file that has not been edited
+  text: "", // the table in the box
+  isExample: false,
+  future: null,
+  answers: {}, // the options that the user chose when the table was ambiguous
+  request: null, // the AbortController of the action under way
+  error: null,
+  result: null,
+  series: null,
+  event: null,
+};
 
-async function call(path, { headers = {}, ...options } = {}) {
-  if ($("token").value) headers.Authorization = `Bearer ${$("token").value}`;
-  const response = await fetch(`.${path}`, { headers, ...options });
-  if (response.status === 401) $("token-field").hidden = false;
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+function update(changes) {
+  render(Object.assign(state, changes), { answer, showEvent });
 }
 
-function guarded(action) {
-  return async (event) => {
-    event?.preventDefault();
-    $("error").hidden = $("run").disabled = true;
-    try {
-      await action(event);
-    } catch (error) {
-      $("error").textContent = error.message;
-      $("error").hidden = false;
-      $("result").hidden = $("empty").hidden = true;
+/** Runs an action in place of any that is under way, so that the newest request wins. */
+async function act(action) {
+  state.request?.abort();
+  const request = new AbortController();
+  const ask = (path, tables) => call(path, { token: state.token, signal: request.signal, body: tables && formOf(tables) });
+  update({ request, error: null });
+  try {
+    await connect(ask);
+    await action(ask, request.signal);
+  } catch (error) {
+    if (!request.signal.aborted) update(failure(error));
+  }
+  if (!request.signal.aborted) update({ request: null });
+}
+
+function failure(error) {
+  if (error.status !== 401) return { error, result: null };
+  const message = state.token ? "That token is wrong." : "Enter this server's token.";
+  return { error: new Error(message), result: null, needsToken: true };
+}
+
+const pathOf = (name) => `/models/${encodeURIComponent(name)}`;
+
+async function connect(ask) {
+  if (!state.models.length) update({ models: JSON.parse(await ask("/models")).models });
+  const { name } = state.models[$("model").selectedIndex];
+  if (state.model?.name !== name) update({ model: JSON.parse(await ask(pathOf(name))) });
+}
+
+/** Puts each new file in the box or among the known-ahead values, as the server says. */
+async function placeArrivals(ask, signal) {
+  while (state.arrivals.length) {
+    const [arrival, ...later] = state.arrivals;
+    // A copy, since a browser cannot read a file again once it has changed on disk.
+    const content = await arrival.file.arrayBuffer().catch(() => null);
+    signal.throwIfAborted();
+    if (!content) {
+      update({ arrivals: later });
+      throw new Error(`Cannot read ${arrival.file.name}. Choose it again.`);
     }
-    $("run").disabled = false;
+    const file = new File([content], arrival.file.name);
+    const { field, text } = arrival.field ? arrival : await preview(ask, file);
+    update({ ...(field === "future" ? { future: file } : { ...newTable(text ?? ""), file }), arrivals: later });
+  }
+}
+
+async function preview(ask, file) {
+  if (file.size > LARGEST_PREVIEW && !knownAhead(state.model).length) return {};
+  try {
+    return JSON.parse(await ask(`${pathOf(state.model.name)}/preview`, { file }));
+  } catch (error) {
+    if (error instanceof Refusal) return {}; // The request for its forecast will say what is wrong.
+    throw error;
+  }
+}
+
+const newTable = (text) => ({ text, file: null, isExample: false, answers: {}, arrivals: [] });
+const hasTable = () => Boolean(state.file || state.text.trim());
+
+function tables() {
+  if (!hasTable()) throw new Error("Paste a table, or choose its file.");
+  const file = state.file ?? state.text;
+  return state.future && knownAhead(state.model).length ? { file, future: state.future } : { file };
+}
+
+async function run(ask, signal) {
+  await placeArrivals(ask, signal);
+  const { model, answers } = state;
+  const sent = tables();
+  const history = model.task === "forecast" ? Math.max(4 * model.horizon, 48) : 0;
+  const reply = JSON.parse(await ask(withQuery(model.url, { ...answers, history, csv: true }), sent));
+  const result = {
+    ...resultOf(model, reply),
+    curl: curlCall(withQuery(model.url, answers), sent, state.needsToken),
+    files: Object.values(sent).filter((table) => table instanceof File).map((file) => file.name),
   };
+  update({ result, series: result.rows.keys().next().value, event: null });
 }
 
-function chosen() {
-  if (!models.length) throw new Error("Enter this server's token first.");
-  return models[$("model").selectedIndex];
+async function runExample(ask, signal) {
+  update({ ...newTable(await ask(`${pathOf(state.model.name)}/example.csv`)), isExample: true, future: null });
+  await run(ask, signal);
 }
 
-const home = (model) => `/models/${encodeURIComponent(model.name)}`;
-const post = (model, body, query, accept) =>
-  call(model.url + query, { method: "POST", body, headers: { "Content-Type": "text/csv", Accept: accept } });
-
-async function listModels() {
-  ({ models } = await (await call("/models")).json());
-  $("model").replaceChildren(...models.map((model) => make("option", model.name)));
-  await describe();
+/** After a change of model or token. */
+async function runAgain(ask, signal) {
+  if (state.isExample && !state.arrivals.length) await runExample(ask, signal);
+  else if (hasTable() || state.arrivals.length) await run(ask, signal);
 }
 
-async function describe() {
-  const model = chosen();
-  const { table } = (await (await call(home(model))).json()).signature;
-  const columns = [...new Set([...table.id, ...table.time, ...table.targets, ...table.covariates.map((covariate) => covariate.name)])];
-  const ahead = table.covariates.filter((covariate) => covariate.role === "future").map((covariate) => covariate.name);
-  $("about").textContent =
-    `${model.model}, ${model.frequency}${model.task === "forecast" ? `, ${model.horizon} steps ahead` : ""}. Columns: ${columns.join(", ")}.` +
-    (ahead.length && model.task === "forecast" ? ` End each series with ${model.horizon} rows that give ${ahead.join(", ")} and no target.` : "");
-  $("run").textContent = model.url.split("/").at(-1).replace(/^./, (letter) => letter.toUpperCase());
-  $("result").hidden = true;
-  $("empty").hidden = false;
+function take(files, field) {
+  if (!files.length) return;
+  update({ arrivals: [...state.arrivals, ...[...files].map((file) => ({ file, field }))], result: null });
+  act(run);
 }
 
-async function run() {
-  const model = chosen();
-  const body = file ?? $("table").value;
-  const reply = await (await post(model, body, `?history=${Math.max(4 * model.horizon, 48)}`, "application/json")).json();
-  const timed = reply.rows.length > 0 && "ds" in reply.rows[0];
-  const group = (rows) => Map.groupBy(rows, timed ? seriesOf : () => "");
-  shown = { model, body, timed, rows: group(reply.rows), history: group(reply.history) };
-  $("series").replaceChildren(...[...shown.rows.keys()].map((name) => new Option(name, name)));
-  $("series-field").hidden = shown.rows.size < 2;
-  $("notes").replaceChildren(...reply.notes.map((note) => make("li", note)));
-  $("curl").textContent = [
-    "curl -H 'Content-Type: text/csv' -H 'Accept: text/csv'",
-    ...($("token").value ? ['-H "Authorization: Bearer $ZOO_TOKEN"'] : []),
-    `--data-binary ${quoted(`@${file?.name ?? "table.csv"}`)}`,
-    quoted(new URL(`.${model.url}`, location).href),
-  ].join(" ");
-  $("copy").textContent = "Copy";
-  $("result").hidden = false;
-  $("empty").hidden = true;
-  showSeries();
+function answer(option, value) {
+  update({ answers: { ...state.answers, [option]: value } });
+  act(run);
 }
 
-function showSeries() {
-  if ($("result").hidden) return;
-  const rows = shown.rows.get($("series").value) ?? [];
-  $("chart").toggleAttribute("hidden", !shown.timed);
-  if (shown.timed) draw($("chart"), shown.history.get($("series").value) ?? [], rows);
-  const [low, high] = outerLevels(rows[0] ?? {});
-  $("legend").textContent = low ? `The blue line is the forecast, and its band runs from ${low} to ${high}.` : "";
-  const columns = Object.keys(rows[0] ?? {});
-  const cell = (value) => (typeof value === "number" && !Number.isInteger(value) ? +value.toFixed(Math.abs(value) < 1 ? 6 : 3) : value);
-  const line = (tag, values) => {
-    const row = document.createElement("tr");
-    row.append(...values.map((value) => make(tag, cell(value))));
-    return row;
-  };
-  $("rows").replaceChildren(line("th", columns), ...rows.slice(0, MOST_ROWS).map((row) => line("td", columns.map((name) => row[name]))));
-  $("more").textContent = rows.length > MOST_ROWS ? `The first ${MOST_ROWS} of ${rows.length} rows. The download has them all.` : "";
+function showEvent(event) {
+  update({ event, series: event.series });
 }
 
-async function take(given) {
-  if (!given) return;
-  file = given;
-  const whole = file.size <= LONGEST_PREVIEW;
-  $("table").value = whole ? await file.text() : "";
-  $("table").placeholder = whole ? "" : `${file.name} is too long to show.`;
-  await run();
-}
-
-function forgetFile() {
-  file = null;
-  $("file").value = "";
-}
-
-async function tryExample() {
-  forgetFile();
-  $("table").value = await (await call(`${home(chosen())}/example.csv`)).text();
-  await run();
-}
-
-async function download() {
-  const table = await (await post(shown.model, shown.body, "", "text/csv")).blob();
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(table), download: `${shown.model.name}.csv` });
+function save(text, name) {
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(new Blob([text])), download: name });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
+async function saveTemplate(ask, signal) {
+  await placeArrivals(ask, signal);
+  const path = withQuery(state.model.url, { ...state.answers, template: true, csv: true });
+  save(JSON.parse(await ask(path, { file: tables().file })).csv, `${state.model.name}-template.csv`);
+}
+
 async function copy() {
   getSelection().selectAllChildren($("curl"));
-  if (!navigator.clipboard) return; // Browsers withhold it from other machines without HTTPS. The text is selected.
-  await navigator.clipboard.writeText($("curl").textContent);
+  // Over plain HTTP from another machine, browsers offer only the older command.
+  if (navigator.clipboard) await navigator.clipboard.writeText(state.result.curl);
+  else if (!document.execCommand("copy")) return;
   $("copy").textContent = "Copied";
 }
 
-$("form").addEventListener("submit", guarded(() => (models.length ? run() : listModels())));
-$("token").addEventListener("change", guarded(listModels));
-$("model").addEventListener("change", guarded(describe));
-$("table").addEventListener("input", forgetFile);
-$("file").addEventListener("change", guarded(() => take($("file").files[0])));
-$("example").addEventListener("click", guarded(tryExample));
-$("download").addEventListener("click", guarded(download));
-$("copy").addEventListener("click", copy);
-$("series").addEventListener("change", showSeries);
-addEventListener("resize", showSeries);
+/** The token alone, from a pasted `"Bearer TOKEN"`. */
+function bareToken(typed) {
+  const unquoted = (text) => text.trim().replace(/^["'“‘](.*)["'”’]$/, "$1").trim();
+  return unquoted(unquoted(typed).replace(/^(authorization:\s*)?bearer\s+/i, ""));
+}
+
+const on = (id, type, listener) => $(id).addEventListener(type, listener);
+
+on("form", "submit", (event) => {
+  event.preventDefault();
+  act(document.activeElement === $("token") ? runAgain : run);
+});
+on("token", "input", () => update({ token: bareToken($("token").value) }));
+on("token", "change", () => {
+  // A click that is under way connects by itself, and would miss its button if the form grew first.
+  if (!document.querySelector("button:active, .button:active, a:active")) act(runAgain);
+});
+on("model", "change", () => {
+  update({ result: null, answers: {} });
+  act(runAgain);
+});
+on("table", "input", () => {
+  state.request?.abort();
+  update({ ...newTable($("table").value), request: null });
+});
+for (const id of ["file", "future"]) {
+  on(id, "change", () => {
+    take($(id).files, id === "future" ? id : undefined);
+    $(id).value = ""; // so that choosing the same file again is a change
+  });
+}
+on("remove-future", "click", () => {
+  update({ future: null, result: null });
+  act(runAgain);
+});
+on("example", "click", () => act(runExample));
+on("template", "click", () => act(saveTemplate));
+on("download", "click", () => save(state.result.csv, state.result.fileName));
+on("copy", "click", copy);
+on("series", "change", () => update({ series: $("series").value, event: null }));
+on("whole", "click", () => update({ event: null }));
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    if (!state.needsToken) return;
+    event.preventDefault(); // A plain link cannot carry the token.
+    const name = link.getAttribute("href");
+    act(async (ask) => save(await ask(`/${name}`), name));
+  });
+}
+addEventListener("resize", () => update({}));
 addEventListener("dragover", (event) => event.preventDefault());
-addEventListener("drop", guarded((event) => take(event.dataTransfer.files[0])));
-guarded(listModels)();
+addEventListener("drop", (event) => {
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  take(event.dataTransfer.files, $("future-field").contains(event.target) ? "future" : undefined);
+});
+act(runAgain);
