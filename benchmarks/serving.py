@@ -1,9 +1,9 @@
-"""`zoo serve` beside Flask around the same model's SavedModel, then a soak with a version swap. Linux only.
+"""`zoo serve` beside FastAPI around the same ONNX file; a CSV; a soak with a version swap. Linux only.
 
-    python benchmarks/serving.py [--seconds 10] [--soak 100000]
+    python benchmarks/serving.py [--seconds 3] [--soak 100000]
 
 The model is a `tcn` on the demo set, and each request is one series. Every server is one process on the
-loopback address, and this script is the only caller.
+loopback address, and this script is the only caller. The CSV is 10 daily series of 500 steps.
 """
 
 import argparse
@@ -23,12 +23,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import uvloop
 
 import zoo
 
 BIN, PEERS = Path(sys.executable).parent, Path(__file__).parent / "peers"
 ROUTE = "/v1/models/model:predict"
+TENSORS = f"POST {ROUTE} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n".encode()
+TABLE = b"POST /models/daily/forecast HTTP/1.1\r\nHost: localhost\r\nAccept: text/csv\r\n"
 MALFORMED = [
     b"{",
     b'{"inputs": [[1, null]]}',
@@ -36,10 +39,11 @@ MALFORMED = [
     b'{"instances": ["x"]}',
     b"\xff" * 900,
 ]
+UVICORN = f"uvicorn --app-dir {PEERS} --port {{port}} --no-access-log"
 SERVERS = {
-    "zoo serve": "zoo serve --run {folder}/model --port {port}",
-    "Flask": f"flask --app {PEERS}/flask_server.py run --port {{port}}",
-    "Flask on gunicorn": f"gunicorn --chdir {PEERS} --threads 4 --bind 127.0.0.1:{{port}} flask_server:app",
+    "zoo serve": "zoo serve --run {folder}/model --run {folder}/daily --port {port}",
+    "FastAPI, `def`": f"{UVICORN} fastapi_server:threaded",
+    "FastAPI, `async def`": f"{UVICORN} fastapi_server:on_loop",
 }
 
 
@@ -80,7 +84,7 @@ def started(name: str, folder: Path, body: bytes) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     program, *arguments = SERVERS[name].format(folder=folder, port=port).split()
-    environment = os.environ | {"SAVED_MODEL": str(folder / "saved/1")}
+    environment = os.environ | {"ONNX_FILE": str(folder / "model.onnx"), "ORT_DISABLE_TELEMETRY": "1"}
     with (
         (folder / "server.log").open("w") as log,
         subprocess.Popen([BIN / program, *arguments], env=environment, stdout=log, stderr=log) as process,
@@ -92,10 +96,13 @@ def started(name: str, folder: Path, body: bytes) -> Iterator[Server]:
 
 
 async def load(
-    port: int, bodies: Iterator[bytes], callers: int, seen: Callable[[bytes, int, bytes], None]
+    port: int,
+    bodies: Iterator[bytes],
+    callers: int,
+    seen: Callable[[bytes, int, bytes], None],
+    head: bytes = TENSORS,
 ) -> list[float]:
     """Each caller sends its next request when it has its reply. Returns the latencies."""
-    head = f"POST {ROUTE} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n".encode()
     latencies = []
 
     async def caller() -> None:
@@ -118,14 +125,14 @@ async def load(
     return latencies
 
 
-def race(server: Server, body: bytes, callers: int, seconds: float) -> str:
+def race(server: Server, body: bytes, callers: int, seconds: float, head: bytes = TENSORS) -> str:
     def succeeded(_: bytes, status: int, reply: bytes) -> None:
         assert status == 200, reply
 
-    uvloop.run(load(server.port, itertools.repeat(body, 200), callers, succeeded))
+    uvloop.run(load(server.port, itertools.repeat(body, 100), callers, succeeded, head))
     start, cpu = time.perf_counter(), server.cpu_seconds()
     bodies = itertools.takewhile(lambda _: time.perf_counter() < start + seconds, itertools.repeat(body))
-    latencies = uvloop.run(load(server.port, bodies, callers, succeeded))
+    latencies = uvloop.run(load(server.port, bodies, callers, succeeded, head))
     rate, cpu = len(latencies) / (time.perf_counter() - start), (server.cpu_seconds() - cpu) / len(latencies)
     median, slowest = np.percentile(latencies, [50, 99]) * 1e3
     return f"{callers} | {rate:,.0f} | {median:.2f} | {slowest:.2f} | {cpu * 1e3:.3f}"
@@ -157,16 +164,28 @@ def soak(server: Server, body: bytes, count: int, swap: Callable[[], object]) ->
     print("MB at each tenth:", *(f"{each:.1f}" for each in [*memory, server.megabytes()]))
 
 
+def daily_sales() -> pl.DataFrame:
+    random, days = np.random.default_rng(0), np.arange(500)
+    week = 100 + 20 * np.sin(2 * np.pi * days / 7)
+    dates = np.datetime64("2022-01-01") + days
+    return pl.concat(
+        pl.DataFrame({"shop": f"shop {shop}", "date": dates, "sales": random.normal(week, 5).round(2)})
+        for shop in range(10)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--soak", type=int, default=100_000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         run, newer = (zoo.train(model="tcn", steps=100, calendar=False, seed=seed) for seed in (0, 1))
         run.save(folder / "model")
-        run.export("savedmodel", folder / "saved")
+        run.export("onnx", folder / "model.onnx")
+        sales = daily_sales()
+        zoo.train(sales, model="tcn", steps=100, horizon=14, out=folder / "daily")
         history = run.signature.sample(1, run.signature.context)["history"]
         body = json.dumps({"inputs": {"history": history.tolist()}}).encode()
         expected = run.predictor.engine({"history": history})["forecast"]
@@ -182,7 +201,10 @@ def main() -> None:
                         f"| {name} | {server.ready:.2f} | {server.megabytes():.0f} | {figures} |", flush=True
                     )
         with started("zoo serve", folder, body) as server:
-            soak(server, body, arguments.soak, lambda: newer.save(folder / "model", overwrite=True))
+            figures = race(server, sales.write_csv().encode(), 1, arguments.seconds, TABLE)
+            print(f"| zoo serve, a CSV of {len(sales):,} rows | | {server.megabytes():.0f} | {figures} |")
+            if arguments.soak:
+                soak(server, body, arguments.soak, lambda: newer.save(folder / "model", overwrite=True))
 
 
 if __name__ == "__main__":
