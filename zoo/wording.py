@@ -29,6 +29,7 @@ WORD_VALUES = {
     "align": {"time", "end"},
     "format": {"onnx", "savedmodel", "mlflow"},
     "gaps": {"zero", "missing"},
+    "id": {"none"},
     "max": {"none"},
     "min": {"none"},
     "model": {"auto", "chronos", "ets", "gbdt"},
