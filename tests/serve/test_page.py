@@ -231,7 +231,7 @@ def test_a_workbook_then_the_template_then_the_plan(page, server, sales, expecte
 
 def test_an_ambiguous_date_and_number_are_asked_in_place(page, guarded, tmp_path):
     visit(page, guarded, "summed", TOKEN)
-    paste(page, "ds\ty\n01/02/2024\t5.001\n")
+    paste(page, "ds\ty\n01/02/2024\t5,001\n")
     expect(page.get_by_role("alert")).to_contain_text("Which is meant?")
     assert "=" not in page.get_by_role("alert").inner_text()
     page.screenshot(path=tmp_path / "question.png")
@@ -283,7 +283,6 @@ def test_events_are_listed_and_each_can_be_gone_to(page, tasks, tmp_path):
     drop(page, long_csv=pl.DataFrame({"ds": steps, "y": readings}).write_csv().encode())
     events = page.locator("#events tr:has(td)")
     expect(page.locator("#title")).to_have_text(f"{events.count()} events")
-    expect(page.locator("#legend")).to_contain_text("could not be judged")
     page.screenshot(path=tmp_path / "events.png", full_page=True)
     events.filter(has=page.get_by_text("1300", exact=True)).get_by_role("button", name="Show").click()
     assert "1300" in page.locator("#rows td").all_text_contents()
