@@ -56,7 +56,7 @@ def test_hierarchies_that_arrive_together_are_summed_apart(planning, exported):
             "id_shop": np.array(["a", "b", "c"], object),
         }
         reply = planning.post("/v1/models/hierarchy:predict", {"inputs": inputs}).json()["outputs"]
-        np.testing.assert_allclose(reply["totals"], engine(inputs)["totals"], rtol=1e-6)
+        np.testing.assert_allclose(reply["totals_forecast"], engine(inputs)["totals_forecast"], rtol=1e-6)
 
     with ThreadPoolExecutor(8) as callers:
         list(callers.map(ask, range(1, 41)))

@@ -142,7 +142,7 @@ function aroundEvent(rows, { start, end }) {
 function legendOf({ cumulative, events }, rows) {
   if (events) {
     const unjudged = rows.filter((row) => row.score === null).length;
-    return `Red marks the anomalies.${unjudged ? ` ${counted(unjudged, "point")} could not be judged, in the shaded stretches.` : ""}`;
+    return `Blue is what was expected, and red marks the anomalies.${unjudged ? ` ${counted(unjudged, "point")} could not be judged, in the shaded stretches.` : ""}`;
   }
   const [low, high] = outerLevels(rows[0]).map((name) => Number(name.slice(1)));
   const band = low ? `, and the band is its ${+(100 * (high - low)).toFixed(2)}% interval` : "";
