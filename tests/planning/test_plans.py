@@ -48,6 +48,14 @@ def test_the_parts_of_a_known_forecaster_are_exact(run, horizon):
         np.testing.assert_allclose(parts[f"part.{name}"], values, atol=1e-9)
 
 
+def test_past_promotions_do_not_pass_for_trend_where_the_horizon_is_short_of_a_season(run):
+    promoted = 1.0 * (np.arange(114) % 7 == 0)[None]
+    signature = run.signature.replace(inputs=run.signature.inputs[-1:], context=100, seasons=(49,))
+    engine = with_components(signature, lambda inputs: {"forecast": 50 + 70 * inputs["promotion"][:, 100:]})
+    parts = engine({"history": 50 + 70 * promoted[:, :100], "promotion": promoted})
+    np.testing.assert_allclose(parts["part.trend"], 50, atol=1.5)
+
+
 def test_the_effect_of_one_plan_beside_another(run, plan):
     table = run.forecast(future_data=plan.assign(price=6), against=plan.assign(price=5))
     assert table.effect.mean() == pytest.approx(-8, abs=2)

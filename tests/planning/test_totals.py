@@ -71,8 +71,16 @@ def test_a_series_that_is_late_stopped_or_new(totals_run, history, plan, capsys)
     assert_adds_up(table)
     first = table.groupby("unique_id").ds.min()
     assert first["north/shop 0/0"] == plan.ds.min() < first["*/*/9"] and "south/shop 4/1" not in first
+    assert table[table.unique_id == "*/*/9"].new.all() and not table[table.level == "total"].new.any()
     assert set(table[table.new].item) == {"9"} and table.forecast.notna().all()
     assert "counted as zero in the totals: south/shop 4/1" in capsys.readouterr().err
+
+
+def test_a_new_product_adds_to_the_forecast_of_its_totals_and_not_to_their_history(totals_run, plan):
+    plans = plan, pd.concat([plan, plan[plan.item == 3].assign(item=9)])
+    panels = [totals_run.forecast_rows(future_data=each).panel for each in plans]
+    without, with_new = (panel.take(np.flatnonzero(panel.ids == "*/*/*")).target for panel in panels)
+    np.testing.assert_allclose(with_new, without)
 
 
 def test_the_exported_graph_takes_a_hierarchy_and_gives_every_level(totals_run, plan, tmp_path):

@@ -45,6 +45,7 @@ def forecast(
                 f"{output} exists, and may have been filled in. Delete it, or choose another name."
             )
         emit(_table(opened.template_rows(data, **options), output), output)
+        log.info("Prices, and other columns that are always above zero, hold their last known value.")
     elif against:
         _show(opened.forecast_rows(data, future_data, against, **options), (), output, plot)
     else:

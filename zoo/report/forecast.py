@@ -88,8 +88,7 @@ def forecast_chart(forecast: Forecast, series: int, target: int) -> Chart:
                 Line(label, ahead, columns[name][rows], GREY if label == "trend" else RED, dashed=True)
             )
     if len(before):
-        label = "history of its like" if "new" in columns and columns["new"][rows[0]] else "history"
-        lines.insert(0, Line(label, before, panel.target[panel.offsets[series] + before, target], INK))
+        lines.insert(0, Line("history", before, panel.target[panel.offsets[series] + before, target], INK))
     names = [name for name in columns if name.startswith("q")]
     bands = []
     if len(names) > 1:

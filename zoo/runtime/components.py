@@ -57,7 +57,14 @@ def _parts(signature: Signature, engine: Engine, inputs: Arrays, forecast: np.nd
         stands_out = (base < np.min(others, axis=0)) | (base > np.max(others, axis=0))
         ordinary = np.where(stands_out, np.median(others, axis=0), base)
     steps = np.diff(ordinary, axis=1, prepend=0) if signature.cumulative else ordinary
-    trend, season = _decomposed(signature, inputs.get("history", steps[:, :0]), steps)
+    periods, lift = _periods(signature), np.zeros_like(steps[:, :1])
+    if periods and periods[-1] > steps.shape[1] and not signature.cumulative:
+        # The history fills up the season, so what promotions added to it must not pass for trend.
+        typical = {
+            tensor.name: _typical(inputs[tensor.name], signature.context) for tensor in _planned(signature)
+        }
+        lift = (point(usual | typical) - base).mean(axis=1, keepdims=True) if typical else lift
+    trend, season = _decomposed(inputs.get("history", steps[:, :0]), lift, steps, periods)
     if signature.cumulative:
         trend, season = trend.cumsum(axis=1), season.cumsum(axis=1)
     parts = {
@@ -83,46 +90,56 @@ def _usual(tensor: Tensor, values: np.ndarray, context: int) -> np.ndarray:
 
 
 def _shifted(signature: Signature, time: np.ndarray, by: int) -> np.ndarray:
-    """The steps ahead moved by whole weeks, or in monthly data by whole years."""
-    ahead = time[:, signature.context :]
-    moved = ahead + by * WEEK
-    if signature.table.grid.unit == "month":
-        months = ahead.astype("datetime64[s]").astype("datetime64[M]")
-        moved = ahead + ((months + 12 * by).astype("datetime64[s]") - months).astype(np.int64)
-    return np.concatenate([time[:, : signature.context], moved], axis=1)
+    """The steps ahead moved by whole weeks."""
+    return time + by * WEEK * (np.arange(time.shape[1]) >= signature.context)
+
+
+def _planned(signature: Signature) -> list[Tensor]:
+    return [each for each in signature.inputs if each.dtype == "float64" and "n+horizon" in each.shape]
+
+
+def _typical(values: np.ndarray, context: int) -> np.ndarray:
+    """A known-ahead covariate whose steps ahead take values in the same proportions as its context."""
+    horizon, ordered = values.shape[1] - context, np.sort(values[:, :context], axis=1)  # NaN comes last
+    ranks = np.isfinite(ordered).sum(axis=1, keepdims=True) * (np.arange(horizon) + 0.5) / horizon
+    return np.concatenate([values[:, :context], np.take_along_axis(ordered, ranks.astype(int), 1)], axis=1)
+
+
+def _periods(signature: Signature) -> list[int]:
+    seasons = signature.seasons or signature.table.grid.seasons
+    return sorted(size for size in seasons if 1 < size <= max(LONGEST_SEASON, seasons[0]))
 
 
 def _decomposed(
-    signature: Signature, history: np.ndarray, forecast: np.ndarray
+    history: np.ndarray, lift: np.ndarray, forecast: np.ndarray, periods: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Trend and season, by the longest season that each series has nearly the whole of."""
-    trend, season = forecast, np.zeros_like(forecast)
-    horizon, seasons = forecast.shape[1], signature.seasons or signature.table.grid.seasons
-    for period in sorted(size for size in seasons if 1 < size <= max(LONGEST_SEASON, seasons[0])):
+    trend, season, horizon = forecast, np.zeros_like(forecast), forecast.shape[1]
+    for period in periods:
         lacking = [(0, 0), (max(0, period - history.shape[1]), 0), *[(0, 0)] * (history.ndim - 2)]
         path = np.concatenate(
             [np.pad(history[:, -period:], lacking, constant_values=np.nan), forecast], axis=1
         )
         usable = np.isfinite(path[:, -period:]).mean(axis=1, keepdims=True) >= 0.8
-        smooth = _moving_average(path, period)
+        smooth = _moving_average(path, period, lift)
         phases = np.arange(horizon) % period
         cycle = np.stack([known_mean((forecast - smooth)[:, phases == at], 1) for at in np.unique(phases)], 1)
         trend, season = np.where(usable, smooth, trend), np.where(usable, cycle[:, phases], season)
     return trend, season
 
 
-def _moving_average(path: np.ndarray, period: int) -> np.ndarray:
+def _moving_average(path: np.ndarray, period: int, lift: np.ndarray) -> np.ndarray:
     """Over one period, centred on each step of the forecast. `path` is a period of history and the forecast.
 
-    Both ends are continued by their nearest period and the usual growth. The history, which holds noise and
-    promotions, is used only where the forecast is shorter than a period.
+    Both ends are continued by their nearest period and the usual growth. The history, less the `lift` that
+    covariates gave it, is used only where the forecast is shorter than a period.
     """
     horizon = path.shape[1] - period
     changes = path[:, period:] - path[:, :-period]
     growth = np.nan_to_num(
         np.nanmedian(changes[:, period:] if horizon > period else changes, 1, keepdims=True)
     )
-    own = path[:, -max(horizon, period) :]
+    own = np.concatenate([path[:, horizon:period] - lift, path[:, period:]], axis=1)
     whole = np.concatenate([own[:, :period] - growth, own, own[:, -period:] + growth], axis=1)
     weights = np.ones(period + 1 - period % 2)
     weights[[0, -1]] -= 0.5 * (1 - period % 2)

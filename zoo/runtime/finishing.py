@@ -1,8 +1,11 @@
 """What a forecast table adds to the graph's outputs: other levels, new products' doubt, and totals' parts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from zoo.data.hierarchy import bottom_count, summation_of
+from zoo.data.panel import Panel
 from zoo.runtime.components import PREFIX
 from zoo.runtime.forecast_plan import ForecastPlan
 from zoo.runtime.service_levels import at_levels
@@ -19,6 +22,7 @@ def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: 
         outputs["quantiles"] = _at_levels(signature, plan, outputs, levels)
     if plan.new:
         outputs |= _with_new_products(signature, plan, outputs, levels)
+        outputs["new"] = _summed(signature, plan, 1.0 * ~plan.is_new) == 0
     if levels:
         outputs["quantiles"] = np.clip(outputs["quantiles"], low, high)
     if signature.totals and (parts := [name for name in outputs if name.startswith(PREFIX)]):
@@ -46,11 +50,8 @@ def _at_levels(
     if signature.totals:
         rows, shape = plan.windows.series >= bottom_count(plan.panel), signature.totals.error_shape
         quantiles[rows] = at_levels(point[rows], own[rows], signature.levels, shape, levels)
-    return (
-        np.maximum.accumulate(quantiles, axis=1)
-        if signature.cumulative and all(signature.nonnegative)
-        else quantiles
-    )
+    never_falls = signature.cumulative and (np.diff(own, axis=1) >= 0).all()
+    return np.maximum.accumulate(quantiles, axis=1) if never_falls else quantiles
 
 
 def _with_new_products(
@@ -72,6 +73,20 @@ def _with_new_products(
     # The analogy's errors hold a series' own noise too, so for the product itself the larger gap counts.
     combined[plan.is_new] = np.where(np.abs(added) > np.abs(gaps), added, gaps)[plan.is_new]
     return {"forecast": launched, "quantiles": launched[..., None] + np.sort(combined, axis=-1)}
+
+
+def real_history(signature: Signature, plan: ForecastPlan) -> Panel:
+    """The plan's panel without the history that new products borrowed, in them or in their totals."""
+    panel, windows = plan.panel, plan.windows
+    if not plan.new:
+        return panel
+    borrowed = np.nan_to_num(windows.gather(panel, panel.target, signature.context, 0))
+    borrowed[~plan.is_new] = 0
+    borrowed = _summed(signature, plan, borrowed)
+    borrowed[_summed(signature, plan, 1.0 * ~plan.is_new) == 0] = np.nan
+    steps, target = windows.steps(signature.context, 0), panel.target.copy()
+    target[(panel.offsets[windows.series, None] + steps)[steps >= 0]] -= borrowed[steps >= 0]
+    return replace(panel, target=target)
 
 
 def _only_wanted(plan: ForecastPlan, values: np.ndarray) -> np.ndarray:

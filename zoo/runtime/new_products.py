@@ -111,15 +111,16 @@ def _empty_series(live: Panel, rows: Rows, chosen: np.ndarray, context: int, hor
     for column in live.schema.covariates:
         name, cells = column.name, count if column.role == "static" else count * size
         covariates[name] = np.zeros(cells, np.int32) if column.categorical else np.full(cells, np.nan)
-        if column.role != "static" or name not in rows.values | parts:
+        if column.role != "static":
             continue
-        given = np.fmax.reduceat(rows.values[name], rows.bounds[:-1])[chosen] if name not in parts else None
-        if column.categorical:
+        texts = parts.get(name)
+        if texts is None and name in rows.values:
+            covariates[name] = np.fmax.reduceat(rows.values[name], rows.bounds[:-1])[chosen]
+            texts = rows.labels[name][covariates[name]] if column.categorical else None
+        if texts is not None:
             codes = {label: code for code, label in enumerate(labels[name])}
-            texts = parts[name] if given is None else rows.labels[name][given]
-            given = np.array([codes.setdefault(text, len(codes)) for text in texts], np.int32)
+            covariates[name] = np.array([codes.setdefault(text, len(codes)) for text in texts], np.int32)
             labels[name] = np.array(list(codes), object)
-        covariates[name] = given
     return replace(
         new,
         keys=dict(zip(live.keys, keys.values(), strict=False)),

@@ -38,5 +38,5 @@ class ForecastOptions(FileOptions):
     """Levels to give in place of the trained ones, such as 0.05,0.95."""
     components: bool = False
     """Add columns for trend, season, holidays and each covariate, which add up to the forecast."""
-    future_query: str | None = Field(None, exclude=True)
+    future_query: str | None = Field(default=None, exclude=True)
     """The SQL query to run, if --future-data is a database."""

@@ -183,7 +183,8 @@ class Predictor:
                 (values.swapaxes(1, 2) if unseen.shape[1] > 1 else values[:, None])[unseen] = np.nan
 
     def _rows(self, covered: ForecastPlan, outputs: Arrays, levels: tuple[float, ...]) -> Forecast:
-        panel, windows, targets = covered.panel, covered.windows, self.signature.table.targets
+        panel = finishing.real_history(self.signature, covered)
+        windows, targets = covered.windows, self.signature.table.targets
         ahead = np.arange(outputs["forecast"].shape[1]).repeat(len(targets))
         series, steps = windows.series.repeat(len(ahead)), (windows.origins[:, None] + ahead).ravel()
         columns = target_column(targets, len(series))
@@ -193,7 +194,7 @@ class Predictor:
         if levels and "calibrated" in outputs:
             columns["calibrated"] = outputs["calibrated"].repeat(len(targets))
         if covered.new:
-            columns["new"] = covered.is_new.repeat(len(ahead))
+            columns["new"] = outputs["new"].repeat(len(ahead))
         columns |= {name: values.ravel() for name, values in outputs.items() if name.startswith(PREFIX)}
         return Forecast(panel, series, steps, columns, self.signature.cumulative)
 

@@ -57,7 +57,7 @@ def training_report(manifest: RunManifest, trained: "Trained", predictor: Predic
         accuracy.example_section(card) if len(card.series) > MAX_CHARTS else Section("", []),
         accuracy.step_section(card, *remarks),
     ]
-    facts = {"Series": bottom_count(held_out.panel), "Horizon": config.horizon, "Model": config.model}
+    facts = {"Series": manifest.summary.series, "Horizon": config.horizon, "Model": config.model}
     return run_page(manifest, signature, facts, sections, verdict(card, metric))
 
 

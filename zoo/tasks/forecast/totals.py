@@ -11,6 +11,7 @@ from zoo.data.windows import Windows
 from zoo.messages import InputError
 from zoo.runtime import service_levels
 from zoo.runtime.config import ModelConfig
+from zoo.runtime.manifest import Summary
 from zoo.runtime.reconciliation import reconcile_windows
 from zoo.runtime.totals import Totals
 from zoo.training import planning
@@ -67,7 +68,6 @@ def joint_windows(panel: Panel, config: ModelConfig) -> tuple[np.ndarray, Window
 
 def calibrate(trained: "Trained") -> "Trained":
     """Reconcile the held-out forecasts, and keep in the graph's config what their errors show."""
-
     graph, held_out = trained.graph, trained.held_out
     if not held_out.values:
         return trained
@@ -88,9 +88,19 @@ def calibrate(trained: "Trained") -> "Trained":
         stretch = [_stretch(trained, found, numbers == number) for number in range(len(totals.levels))]
         outputs = reconciled(totals := totals.replace(stretch=tuple(stretch)))
         config = config.replace(totals=totals.replace(error_shape=shape(~bottom)))
+        trained = replace(trained, summary=_of_bottom(trained, outputs["forecast"], bottom))
     graph.config = config.replace(error_shape=shape(bottom))
     graph.signature = graph.config.signature()
     return replace(trained, point=outputs["forecast"], quantiles=outputs["quantiles"])
+
+
+def _of_bottom(trained: "Trained", point: np.ndarray, rows: np.ndarray) -> Summary:
+    """The summary with the errors of the reconciled bottom series, which a total's would drown."""
+    held_out, scores = trained.held_out.only(rows), dict(trained.summary.validation)
+    for name, forecast in (trained.baselines | {trained.graph.config.model: point}).items():
+        scores[name] = scores.get(name, {}) | held_out.scores(forecast[rows])
+    series = hierarchy.bottom_count(held_out.panel)
+    return trained.summary.replace(validation=scores, series=series, windows=len(held_out.windows))
 
 
 def _stretch(trained: "Trained", outputs: dict[str, np.ndarray], rows: np.ndarray) -> float:

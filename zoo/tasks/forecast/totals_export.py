@@ -20,9 +20,10 @@ class WholeHierarchy:
 
     @cached_property
     def graph(self) -> Any:
-        from zoo.tasks.forecast.totals_graph import TotalsGraph  # loads TensorFlow
+        forecaster: Any = self.run.graph  # which loads TensorFlow, quietly
+        from zoo.tasks.forecast.totals_graph import TotalsGraph
 
-        return TotalsGraph(self.run.graph)  # type: ignore[arg-type]
+        return TotalsGraph(forecaster)
 
 
 def whole_signature(signature: Signature) -> Signature:

@@ -76,7 +76,8 @@ class TotalsGraph(ExportableModel):
             if math.prod(len(tensors[name].categories or ()) + 1 for name in level) >= 2**62:
                 raise InputError(f"The level {'/'.join(level)} has too many possible ids to be exported.")
             # Each combination of codes becomes one number.
-            keys, asked = np.zeros(len(places), np.int64), 0 * inputs[tensors[columns[0]].name]
+            keys: np.ndarray = np.zeros(len(places), np.int64)
+            asked = 0 * inputs[tensors[columns[0]].name]
             for name in level:
                 codes = {label: code for code, label in enumerate(tensors[name].categories or (), 1)}
                 keys = keys * (len(codes) + 1) + [codes[label] for label in ids[places, columns.index(name)]]
