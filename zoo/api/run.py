@@ -23,6 +23,7 @@ from zoo.runtime.engine import OnnxEngine
 from zoo.runtime.forecast_plan import continues, open_plan
 from zoo.runtime.manifest import RunManifest
 from zoo.runtime.options import ForecastOptions
+from zoo.runtime.plausibility import require_same_tensors
 from zoo.runtime.predictor import DEFAULTS, Forecast, Predictor
 from zoo.runtime.signature import Signature
 from zoo.tasks import task_named
@@ -97,7 +98,12 @@ class Run:
         saved = isinstance(self.files, folder.Files) and folder.ONNX in self.files
         # Opened by its path, a large model is in memory once.
         model = self.files.path(folder.ONNX) if saved else self.onnx  # type: ignore[attr-defined]
-        return Predictor(self.signature, OnnxEngine(model) if model else self.graph.predict)
+        if not model:
+            return Predictor(self.signature, self.graph.predict)
+        engine = OnnxEngine(model)
+        if self.signature.task != "detect":  # an older scorer's graph has other outputs than today's
+            require_same_tensors(self.signature, engine.signature)
+        return Predictor(self.signature, engine)
 
     @cached_property
     def last_window(self) -> Panel:
