@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import os
 import select
 import shutil
@@ -22,8 +21,9 @@ import pytest
 import zoo
 from zoo.data.options import DataOptions, FileOptions
 from zoo.data.output import long_table
-from zoo.data.reading import read, read_as
+from zoo.data.reading import Upload, read, read_as
 from zoo.data.urls import without_credentials
+from zoo.runtime.folder import open_run, save_run
 
 PASSWORD = "hunter2@/?horse"
 SALES = pl.DataFrame(
@@ -228,14 +228,19 @@ def test_a_run_holds_no_password_and_never_goes_back_to_its_source(postgres, zoo
     assert [result.code for result in results] == [0, 0] and "007,2024-03-01" in results[1].out
     assert not any("hunter2" in result.out + result.err for result in results)
     assert not any(b"hunter2" in file.read_bytes() for file in (tmp_path / "run").iterdir())
-    manifest = json.loads((path := tmp_path / "run" / "run.json").read_text())
-    assert manifest["source"] == without_credentials(postgres)
+    manifest, files = open_run(tmp_path / "run")
+    assert manifest.source == without_credentials(postgres)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        manifest["source"] = f"postgresql://127.0.0.1:{listener.getsockname()[1]}/shop"
-        manifest["options"]["query"] = QUERY
-        path.write_text(json.dumps(manifest))
+        source = f"postgresql://127.0.0.1:{listener.getsockname()[1]}/shop"
+        edited = manifest.replace(source=source, options=manifest.options | {"query": QUERY})
+        save_run(tmp_path / "run", edited, dict(files), overwrite=True)
         assert zoo_command("forecast", "--run", "run").code == 0
         assert "Give the data" in zoo_command("backtest", "--run", "run").err
         assert "--query" in zoo_command("backtest", postgres, "--run", "run").err
         assert select.select([listener], [], [], 0)[0] == []
+
+
+def test_an_upload_that_holds_a_url_is_only_text(postgres, sqlite):
+    for content in postgres.encode(), sqlite.read_bytes():
+        assert "needs a database" in refusal(Upload("sqlite:///shop.db", content), query=QUERY)

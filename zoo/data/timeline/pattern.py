@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from zoo.data.timeline.zones import DAY
 from zoo.declared import FrozenModel
@@ -13,6 +13,7 @@ WEEK = 7 * DAY
 MONDAY = -3 * DAY  # 1970 began on a Thursday
 MEAN_MONTH = round(365.2425 / 12 * DAY)
 MONDAY_TO_FRIDAY = "1111100"
+MAX_STEPS = 7 * 86_400  # in a cycle: a week of seconds
 
 Roll = Literal["backward", "forward"]
 
@@ -40,6 +41,12 @@ class Pattern(FrozenModel):
     roll: Roll | None = None
     """The business-day convention: which way a step moves if it falls on none of the `weekdays`."""
     weekdays: str = Field(default=MONDAY_TO_FRIDAY, pattern="^[01]{7}$")
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> "Pattern":
+        if sum(count for _, count in self.spans) > MAX_STEPS or "1" not in self.weekdays:
+            raise ValueError(f"a pattern has up to {MAX_STEPS:,} steps, and at least one weekday")
+        return self
 
     @classmethod
     def of_week(cls, mask: str) -> "Pattern":
