@@ -11,6 +11,7 @@ from zoo.runtime.signature import Arrays, Engine, Signature
 TOLERANCE = 1e-3
 """The gap allowed, as a share of the largest value in its row. Networks compute in float32."""
 MAX_EXAMPLE_LENGTH = 24
+MAX_SCORER_EXAMPLE = 2_000  # values
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,10 @@ def reference_cases(signature: Signature, model: Engine) -> list[Case]:
         >>> cases = reference_cases(source.signature, source.graph.predict)
     """
     context = max(signature.context, 1)
+    # A scorer gives no score after a short history, which would make a poor example.
+    longest = MAX_SCORER_EXAMPLE // len(signature.table.targets) if signature.alarm else MAX_EXAMPLE_LENGTH
     sizes = [
-        (1, min(context, MAX_EXAMPLE_LENGTH), 0.0),
+        (1, min(context, longest), 0.0),
         (2, context, 0.0),
         (4, context + 7, 0.2),
         (3, 1, 0.3),
@@ -76,7 +79,7 @@ def reference_cases(signature: Signature, model: Engine) -> list[Case]:
                 request[name] *= 10 ** np.random.default_rng(0).uniform(-4, 0, request[name].shape)
         about = f"a batch of {batch} with a history of {n}" + (" and missing values" if missing else "")
         cases.append(Case(about, request, model(request)))
-    for name, values in cases[0].reply.items():
+    for name, values in cases[1].reply.items():
         if values.dtype.kind == "f" and np.isnan(values).all():
             raise ExportError(f"The model's {name!r} is NaN for ordinary inputs.")
     return cases
