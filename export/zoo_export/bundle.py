@@ -7,8 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zoo.messages import InputError
-from zoo.plugin.export import DATATYPES, Case, Signature, Source, dims, infer_request, predict_request, staged
+from zoo.messages import InputError, listed
+from zoo.plugin.export import (
+    DATATYPES,
+    Case,
+    Signature,
+    Source,
+    breaking_changes,
+    dims,
+    infer_request,
+    predict_request,
+    staged,
+)
 from zoo_export.publish import SIGNATURE_FILE, TRITON_CONFIG, describe, read_description
 
 
@@ -85,17 +95,12 @@ def _model_folder(path: Path, server: Server, signature: Signature) -> Path:
     folders = {file.parents[1] for file in path.glob(f"models/*/*/{server.model_file}")}
     if len(folders) != 1 or not (path / SIGNATURE_FILE).is_file():
         raise InputError(f"{path} exists, and is no bundle for {server.title}. Give a new folder.")
-    if _interface(read_description(path / SIGNATURE_FILE)[1]) != _interface(signature):
+    if changes := breaking_changes(read_description(path / SIGNATURE_FILE)[1], signature):
         raise InputError(
-            f"The model in {path} has other tensors, levels or time steps than this one, so its callers "
+            f"The model in {path} differs from this one in its {listed(changes)}, so its callers "
             "would break. Give a new folder."
         )
     return folders.pop()
-
-
-def _interface(signature: Signature) -> tuple[object, ...]:
-    tensors = [(t.name, t.dtype, t.shape) for t in (*signature.inputs, *signature.outputs)]
-    return tensors, signature.levels, signature.table.grid
 
 
 def _describe_latest(bundle: Path, version: Path, server: Server) -> Signature:

@@ -5,6 +5,8 @@ integers as `double` and timestamps as `string`, and as `datetime` it would gues
 So most columns are declared as `any`, and zoo's own reader checks them.
 """
 
+from typing import Any
+
 import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
@@ -39,7 +41,7 @@ def _inputs(source: Source, request: pd.DataFrame) -> Schema | None:
 def _text_columns(source: Source) -> set[str]:
     """The ids and categories that would change, as 007 does, if MLflow took them for numbers in a CSV."""
     signature = source.signature
-    values = {tensor.column: tensor.categories or () for tensor in signature.inputs if tensor.column}
+    values: dict[str, Any] = {t.column: t.categories or () for t in signature.inputs if t.column}
     if signature.task == "forecast" and isinstance(source, zoo.Run):
         panel = source.last_window
         values |= panel.keys or dict.fromkeys(signature.table.id, panel.ids)

@@ -6,6 +6,7 @@ onnxruntime's own tool takes one scale for the whole input, so a series would de
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -21,10 +22,11 @@ INPUT_LEVELS, WEIGHT_LEVELS = 127, 64
 """On each side of zero. Processors without VNNI add pairs of products in 16 bits, and 2 * 255 * 64 fits."""
 TOLERANCE = 0.05
 """As a share of the largest value in a row. The gaps measured on Chronos-2 are under half of this."""
+MIN_SCALE = np.float32(1e-30)  # for a row or column of zeros
 CONSTANTS = {
     "int8_last_axis": np.array([-1]),
     "int8_levels": np.float32(INPUT_LEVELS),
-    "int8_tiny": np.float32(1e-30),
+    "int8_tiny": MIN_SCALE,
     "int8_one": np.float32(1),
     "int8_zero_point": np.uint8(128),
 }
@@ -82,16 +84,17 @@ def _is_plain_product(node: onnx.NodeProto) -> bool:
 def _round_in_place(tensor: TensorProto) -> TensorProto:
     """Round a matrix to 8 bits, and return the scale of each of its columns."""
     weights = numpy_helper.to_array(tensor)
-    scales = np.maximum(np.abs(weights).max(0) / WEIGHT_LEVELS, CONSTANTS["int8_tiny"])
+    scales = np.maximum(np.abs(weights).max(0) / WEIGHT_LEVELS, MIN_SCALE)
     tensor.CopyFrom(numpy_helper.from_array(np.rint(weights / scales).astype(np.int8), tensor.name))
     return numpy_helper.from_array(scales, f"{tensor.name}_scales")
 
 
 def _integer_product(product: onnx.NodeProto) -> list[onnx.NodeProto]:
     """The nodes that take the place of one product."""
-    (x, weights, *bias), nodes = product.input, []
+    x, weights, *bias = product.input
+    nodes: list[onnx.NodeProto] = []
 
-    def op(operator: str, *inputs: str, **attributes: int) -> str:
+    def op(operator: str, *inputs: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(operator, inputs, [f"{product.output[0]}_{len(nodes)}"], **attributes))
         return nodes[-1].output[0]
 

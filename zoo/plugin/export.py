@@ -9,7 +9,7 @@ from zoo.plugin.contract import Graph, Source
 from zoo.runtime.engine import OnnxEngine
 from zoo.runtime.signature import METADATA_KEY, Arrays, Engine, Signature, Tensor
 from zoo.runtime.verify import Case, reference_cases, verify
-from zoo.runtime.wire import DATATYPES, dims, infer_request, predict_request
+from zoo.runtime.wire import DATATYPES, breaking_changes, dims, infer_request, predict_request
 
 __all__ = [
     "DATATYPES",
@@ -22,6 +22,7 @@ __all__ = [
     "Signature",
     "Source",
     "Tensor",
+    "breaking_changes",
     "dims",
     "drafting",
     "infer_request",
