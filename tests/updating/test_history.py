@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import zoo
 from zoo.data import store
 from zoo.data.history import all_joined, continuing, with_stored_history
 from zoo.data.options import DataOptions
@@ -87,3 +88,14 @@ def test_other_readings_under_the_same_id_are_not_joined():
     stored = stored_from(table[table.ds < times[50]])
     other = read_as(table[table.ds >= times[45]].assign(y=lambda rows: rows.y * 1000), stored.schema)
     assert with_stored_history(stored, other, CONTEXT).lengths.tolist() == [15] * 3
+
+
+def test_a_late_transaction_erases_nothing():
+    days = pd.date_range("2024-01-01", periods=40)
+    orders = pd.DataFrame({"ds": days.repeat(3), "y": 10.0})
+    stored = read(orders[:-3], DataOptions(freq="1d", aggregate="sum", gaps="zero")).tail(CONTEXT)
+    corrected = pd.concat([orders[orders.ds == days[33]].assign(y=11.0), orders[-3:]])
+    joined = all_joined(stored, read_as(corrected, stored.schema))
+    assert joined.target[-7:, 0].tolist() == [33, *[30] * 6]
+    with pytest.raises(zoo.InputError, match="only a part"):
+        all_joined(stored, read_as(corrected[2:], stored.schema))

@@ -152,7 +152,7 @@ def _grows(panel: Panel, column: np.ndarray) -> bool:
         if len(values := values[np.isfinite(values)]) >= 5:
             fifths = np.array([part.mean() for part in np.array_split(np.abs(values), 5)])
             votes.append((np.diff(fifths) > 0).all() and fifths[-1] > 2 * fifths[0])
-    return sum(votes) > len(votes) / 2
+    return bool(sum(votes) > len(votes) / 2)
 
 
 def _rounded(value: float, width: float, outwards: Callable[[float], int]) -> float:

@@ -102,7 +102,7 @@ def cut(panel: Panel, horizon: int, options: BacktestOptions, trained: Sequence[
     possible = schedule(grid, end, options.folds or int(ends.max()) // stride + 1, horizon, options)
     count = options.folds if options.start is None else _count_from_start(panel, shared, possible, options)
     seen = np.max([seen_steps(panel, one, shared) for one in trained], axis=0) if trained else None
-    newer = 0 if seen is None else np.count_nonzero(possible.backs <= np.median(ends - seen))
+    newer = 0 if seen is None else int((possible.backs <= np.median(ends - seen)).sum())
     reused = newer >= (count or 1) and not options.refit
     most = max(1, MAX_VALUES // (len(panel) * int(possible.stops.max()) * panel.target.shape[1]))
     if count and count > most:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from zoo.api.run import Run, load
-from zoo.data.history import first_steps, places_in
+from zoo.data.merging import first_steps, places_in
 from zoo.data.options import DataOptions, FileOptions
 from zoo.data.panel import Panel
 from zoo.data.unseen import last_positions

@@ -64,8 +64,8 @@ class Update(Result):
     @property
     def interval_factor(self) -> float:
         """How many times as wide the outermost interval now is as after training."""
-        factors = self._state.factors if self._state else ()
-        return float(np.mean([factors[0], factors[-1]])) if len(factors) else 1.0
+        state = self._state
+        return float(state.factors[[0, -1]].mean()) if state and len(state.factors) else 1.0
 
     def record(self) -> Any:
         """A table of the errors, bias and coverage since training: a row for each day, or longer step."""

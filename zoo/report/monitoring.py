@@ -47,11 +47,8 @@ def monitoring_report(name: str, manifest: RunManifest, record: Record, reasons:
         "Coverage": found["coverage"],
         "Readings scored": int(record.readings.sum()),
     }
-    parts = (
-        [*map(Alert, reasons), *record_charts(manifest, record)]
-        if len(record)
-        else ["Nothing is scored yet."]
-    )
+    parts: list[str | Alert | Chart] = [*map(Alert, reasons)]
+    parts += record_charts(manifest, record) if len(record) else ["Nothing is scored yet."]
     subtitle = f"Trained at {manifest.created}; last updated at {manifest.updated or 'no time'}."
     verdict = "Train this model again." if reasons else "Nothing calls for training this model again."
     return render(f"{name} since training", subtitle, facts, [Section("Errors over time", parts)], verdict)

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from zoo.data.history import all_joined, first_steps, on_one_clock, places_in
+from zoo.data.history import all_joined, on_one_clock
+from zoo.data.merging import first_steps, places_in
 from zoo.data.panel import Panel
 from zoo.data.unseen import last_positions
 from zoo.data.windows import Windows

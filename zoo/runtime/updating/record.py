@@ -1,6 +1,7 @@
 """A run's errors since it was trained, period by period, and whether they call for training it again."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class Record:
         blocks, since = recent.pooled(np.arange(len(recent)) // size), grid.show_at(recent.starts[0])
         # A validation on few windows may have been lucky.
         lucky = OVER_VALIDATION + 2 / np.sqrt(max(manifest.summary.windows, 1))
-        references = {
+        references: dict[str, tuple[float, dict[str, Any]]] = {
             "in validation": (lucky, {name: validation.get(name) for name in WATCHED}),
             "for seasonal naive": (OVER_NAIVE, {name: blocks.column(f"naive_{name}") for name in WATCHED}),
         }
