@@ -9,6 +9,7 @@ import typer
 import zoo
 from zoo.atomic import refuse_to_replace
 from zoo.cli.shared import Config, Data, Json, print_json, print_table, with_options
+from zoo.data.urls import without_credentials
 from zoo.evaluation.options import TuneOptions
 from zoo.messages import log
 
@@ -39,5 +40,7 @@ def tune(
         rows = ([one["loss"], describe(one["changes"])] for one in complete[:TRIALS_SHOWN])
         print_table(["validation loss", "settings"], rows, f"The best of {len(result.trials)} trials")
         print(f"The defaults reach {result.default_loss:.4g}. A small gain on that may be luck.")
-    command = shlex.join(["zoo", "train", *filter(None, [data]), "--config", str(output)])
+    source = [without_credentials(data)] if data else []
+    query = ["--query", "QUERY"] if options.get("query") else []
+    command = shlex.join(["zoo", "train", *source, *query, "--config", str(output)])
     log.info(f"Wrote {output}. Next: {command}")
