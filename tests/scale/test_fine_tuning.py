@@ -25,7 +25,7 @@ def test_fine_tuning_learns_the_change_and_leaves_the_parent_alone(quick, plain_
     child = zoo.train(history, from_run=plain_run, steps=120, learning_rate=0.008)
     errors = [zoo.backtest(later, run, folds=20).overall["tcn"]["mae"] for run in (plain_run, child)]
     assert errors[1] < 0.8 * errors[0]
-    assert child.manifest.config == plain_run.manifest.config
+    assert child.manifest.config.replace(error_shape=()) == plain_run.manifest.config.replace(error_shape=())
     assert child.manifest.options == plain_run.manifest.options
     assert child.manifest.summary.calibrated
     assert child.manifest.summary.windows

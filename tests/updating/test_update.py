@@ -106,7 +106,7 @@ def test_it_loads_no_tensorflow_and_a_kill_loses_nothing(home, sales):
 
 
 def test_revised_new_and_ended_series(trained, sales):
-    table = sales().query("day < 140")
+    table = sales()
     table.loc[(table.day == -1) & (table.region == "east"), "y"] += 5
     opened = table.query("region == 'west' and day >= 0").assign(region="south")
     table = pd.concat([table.query("region != 'north' or day < 0"), opened])
