@@ -1,4 +1,4 @@
-"""The built-in anomaly detectors. Each measures how unlike the normal ones a stretch of readings is."""
+"""The built-in anomaly detector, which measures how unlike the normal ones a stretch of readings is."""
 
 from typing import Any
 
@@ -7,57 +7,86 @@ from pydantic import Field
 
 from zoo.plugin.contract import Detector, Settings
 
-MIN_MEMBERS = 5  # stretches in a prototype, so that none is a stretch of the user's readings
-ROUNDS = 4  # of Lloyd's algorithm; on generated series, more found no more anomalies
+ROUNDS = 3  # of k-means, and then of reassigning by likelihood
+MIN_MEMBERS = 8  # stretches in a component, so that its mean is none of the user's
+# The next three were chosen on series with injected anomalies, where a factor of three changed little.
+POOLED_STRETCHES = (
+    4  # a component's covariance is shrunk to the pooled one, by the weight of so many stretches
+)
+RIDGE = 0.02  # of the pooled variance, added in every direction
+VOLUME_WEIGHT = 0.5  # how much of its log-determinant counts against a wide component
 
 
-class PrototypeSettings(Settings):
-    count: int = Field(128, ge=1, le=4096)
-    """Prototypes for each length of stretch."""
+class MixtureSettings(Settings):
+    components: int = Field(12, ge=1, le=256)
+    """Gaussians for each length of stretch."""
 
 
-class Prototypes:
-    """The distance to the nearest prototype: a k-means centre of the normal stretches."""
+class Mixture:
+    """The Mahalanobis distance to the nearest component of a Gaussian mixture, fitted by hard EM."""
 
-    def __init__(self, settings: PrototypeSettings) -> None:
-        self.count = settings.count
+    def __init__(self, settings: MixtureSettings) -> None:
+        self.components = settings.components
 
     def fit(self, stretches: np.ndarray, random: np.random.Generator) -> dict[str, np.ndarray]:
-        points = stretches.shape[1]
-        count = min(self.count, 16 * points)  # a short stretch has few shapes
-        centres = _spread_out(stretches, min(count, max(1, len(stretches) // MIN_MEMBERS)), random)
-        for _ in range(ROUNDS):
-            nearest = ((centres**2).sum(1) - 2 * stretches @ centres.T).argmin(1)
-            members = np.bincount(nearest)
-            sums = np.stack([np.bincount(nearest, column) for column in stretches.T], 1)
-            kept = members >= min(MIN_MEMBERS, members.max())
-            centres = sums[kept] / members[kept, None]
-        centres = np.resize(centres, (count, points))
-        return {"directions": -2 * centres, "sizes": (centres**2).sum(1, keepdims=True)}
+        count, points = stretches.shape
+        groups = _k_means(stretches, min(self.components, max(1, count // (3 * points + 10))), random)
+        residuals = np.concatenate([group - group.mean(0) for group in groups])
+        pooled = residuals.T @ residuals / len(residuals)
+        for done in range(ROUNDS):
+            whitening, shifts, volumes = map(
+                np.array, zip(*(_gaussian(g, pooled) for g in groups), strict=True)
+            )
+            if done < ROUNDS - 1:
+                squares = ((whitening @ stretches.T - shifts[:, :, None]) ** 2).sum(1)
+                groups = _grouped(stretches, (squares + volumes[:, None]).argmin(0))
+        rows = self.components * points  # the components repeat, if there are too few
+        return {
+            "whitening": np.resize(whitening, (rows, points)),
+            "shifts": np.resize(shifts, (rows, 1)),
+            "volumes": np.resize(VOLUME_WEIGHT * (volumes - volumes.min()), (self.components, 1)),
+        }
 
     def distance(self, xp: Any, weights: dict[str, np.ndarray], stretches: Any) -> Any:
-        nearest = xp.min(weights["directions"] @ stretches + weights["sizes"], 1)
-        return xp.sqrt(xp.maximum(nearest + xp.sum(stretches * stretches, 1), 0))
+        metrics, _, points = weights["whitening"].shape
+        whitened = weights["whitening"] @ stretches - weights["shifts"]
+        squares = xp.sum(xp.reshape(whitened * whitened, [metrics, self.components, points, -1]), 2)
+        return xp.sqrt(xp.min(squares + weights["volumes"], 1))
 
 
-def _spread_out(stretches: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """First centres by k-means++, drawn some at a time, so that rare shapes get their own."""
-    centres = stretches[random.integers(len(stretches), size=1)]
-    sizes, nearest, new = (stretches**2).sum(1), np.inf, centres
+def _gaussian(group: np.ndarray, pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The matrix that whitens a group, its whitened mean, and the log-determinant of its covariance."""
+    mean = group.mean(0)
+    scatter = (group - mean).T @ (group - mean) + POOLED_STRETCHES * pooled
+    ridge = np.eye(len(mean)) * (RIDGE * pooled.diagonal().mean() + 1e-3)
+    whitening = np.linalg.inv(np.linalg.cholesky(scatter / (len(group) + POOLED_STRETCHES) + ridge))
+    return whitening, whitening @ mean, -2 * np.log(whitening.diagonal()).sum()
+
+
+def _k_means(stretches: np.ndarray, count: int, random: np.random.Generator) -> list[np.ndarray]:
+    """Lloyd's algorithm from k-means++ centres."""
+    centres, nearest = [random.choice(stretches)], np.inf
     while len(centres) < count:
-        squares = sizes + ((new**2).sum(1)[:, None] - 2 * new @ stretches.T).min(0)
-        nearest = np.minimum(nearest, np.maximum(squares, 1e-12))
-        wanted = min(-(-len(centres) // 2), count - len(centres))
-        new = random.choice(stretches, wanted, p=nearest / nearest.sum())
-        centres = np.concatenate([centres, new])
-    return centres
+        nearest = np.minimum(nearest, ((stretches - centres[-1]) ** 2).sum(1) + 1e-12)
+        centres.append(random.choice(stretches, p=nearest / nearest.sum()))
+    means = np.array(centres)
+    for _ in range(ROUNDS):
+        groups = _grouped(stretches, ((means**2).sum(1) - 2 * stretches @ means.T).argmin(1))
+        means = np.array([group.mean(0) for group in groups])
+    return groups
+
+
+def _grouped(stretches: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    """The stretches by label, without the groups that are too small."""
+    groups = [stretches[labels == label] for label in np.flatnonzero(np.bincount(labels) >= MIN_MEMBERS)]
+    return groups or [stretches]
 
 
 DETECTORS = [
     Detector(
-        name="prototypes",
-        summary="The distance to the nearest k-means centre of normal stretches.",
-        method=Prototypes,
-        settings=PrototypeSettings,
+        name="mixture",
+        summary="The distance from a Gaussian mixture of normal stretches.",
+        method=Mixture,
+        settings=MixtureSettings,
     )
 ]

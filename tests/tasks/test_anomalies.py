@@ -1,4 +1,7 @@
+"""What `zoo.detect` finds. Saved scorers and their exports are in `test_scorers.py`."""
+
 import json
+import re
 import subprocess
 import sys
 
@@ -7,19 +10,15 @@ import pandas as pd
 import pytest
 
 import zoo
-from zoo.runtime.anomalies.tail import Tail
-from zoo.runtime.anomalies.thresholds import Thresholds
-from zoo.runtime.engine import OnnxEngine
+from zoo.plugin.contract import Detector, Settings
 
 START = pd.Timestamp("2024-01-01")
-QUICK = {"steps": 30, "context": 72, "set": {"width": 8}}
 
 
-def hourly(length, seed, **changes):
+def hourly(length=2_400, seed=0, swing=10, **changes):
     """`at_300=(size, steps)` adds so much to so many steps from the 300th."""
-    values = (
-        100 + 10 * np.sin(np.arange(length) * np.pi / 12) + np.random.default_rng(seed).normal(size=length)
-    )
+    noise = np.random.default_rng(seed).normal(size=length)
+    values = 100 + swing * np.sin(np.arange(length) * np.pi / 12) + noise
     for at, (size, steps) in changes.items():
         values[int(at[3:]) :][:steps] += size
     return pd.DataFrame({"ds": pd.date_range(START, periods=length, freq="h"), "y": values})
@@ -29,198 +28,221 @@ def hour(step):
     return START + pd.Timedelta(hours=step)
 
 
-@pytest.fixture(scope="module")
-def found(tmp_path_factory):
-    data = hourly(12_000, 0, at_3000=(30, 1), at_9000=(12, 1))
-    return zoo.detect(data, out=tmp_path_factory.mktemp("runs") / "scorer", **QUICK)
+def spans(data, **options):
+    """Each event's first step and its length."""
+    events = zoo.detect(data, **options).events
+    return list(zip((events.start - START) // pd.Timedelta(hours=1), events.steps, strict=True))
 
 
-@pytest.fixture(scope="module")
-def scorer(found):
-    return zoo.load(found.run.path)
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("size", "steps"), [(9, 1), (-1e12, 1), (15, 6), (-15, 17), (-100, 17), (40, 60)])
+def test_an_event_lasts_as_long_as_its_anomaly_and_the_recovery_is_no_new_one(size, steps, seed):
+    assert spans(hourly(seed=seed, at_2000=(size, steps))) == [(2_000, steps)]
 
 
-@pytest.fixture(scope="module")
-def forecaster(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("runs") / "forecaster"
-    zoo.train(hourly(2_000, 0), model="tcn", horizon=6, out=folder, **QUICK)
-    return zoo.load(folder)
+def test_an_outage_of_17_hours_is_one_event_in_readings_by_the_minute():
+    minutes = np.arange(12_000)
+    load = 100 + 30 * np.sin(minutes * np.pi / 720) + np.random.default_rng(0).normal(size=len(minutes))
+    load[9_000 : 9_000 + 17 * 60] -= 90
+    data = pd.DataFrame({"ds": START + pd.to_timedelta(minutes, "min"), "y": load})
+    events = zoo.detect(data, min_duration="5min").events
+    assert events.start.tolist() == [hour(150)] and events.steps.tolist() == [17 * 60]
 
 
-def test_a_saved_scorer_repeats_the_scores(found, scorer):
-    again = zoo.detect(found.table[["ds", "y"]], run=scorer).table
-    np.testing.assert_allclose(again.score[3600:], found.table.score[3600:], atol=1e-3)
+@pytest.mark.parametrize(("memory", "steps"), [(None, 144), ("3d", 72), (240, 240)])
+def test_a_lasting_shift_becomes_normal_after_the_memory(memory, steps):
+    [(start, length), later] = spans(hourly(at_1500=(30, 999), at_2200=(12, 1)), memory=memory)
+    assert start == 1_500 and steps * 2 / 3 <= length <= steps + 32
+    assert later == (2_200, 1)
 
 
-def test_without_a_run_all_but_the_first_few_hundred_points_are_scored(found):
-    table = found.table
+def test_an_odd_shape_is_found_though_no_single_reading_or_step_is_odd():
+    steps = np.arange(4_000)
+    pace = np.where((steps >= 3_000) & (steps < 3_040), 0.4, 1)
+    data = hourly(4_000, swing=0).drop(columns="ds")
+    data["y"] += 20 * np.sin(np.cumsum(pace) * 2 * np.pi / 37.3)
+    found = zoo.detect(data.rename_axis("ds").reset_index())
+    assert 3_000 <= found.events.start[found.events.score.idxmax()] < 3_030
+
+
+def test_an_anomaly_among_the_learned_points_does_not_hide_the_next():
+    assert spans(hourly(at_600=(-80, 17), at_2000=(-80, 17), at_2200=(10, 1)))[-2:] == [
+        (2_000, 17),
+        (2_200, 1),
+    ]
+
+
+@pytest.mark.parametrize(("cause", "steps"), [("stuck", 20), ("missing", 20), ("missing", 350)])
+def test_stuck_and_missing_readings_are_anomalies(cause, steps):
+    data = hourly()
+    data.loc[2_000 : 1_999 + steps, "y"] = data.y[1_999] if cause == "stuck" else np.nan
+    found = zoo.detect(data.dropna())
+    assert found.events[["start", "steps", "cause"]].to_numpy().tolist() == [[hour(2_000), steps, cause]]
+    assert found.table.set_index("ds").anomaly[hour(2_010)]
+
+
+def test_a_series_that_stops_while_the_others_go_on_is_missing():
+    data = pd.concat([hourly().assign(unique_id="a"), hourly(2_390, 1).assign(unique_id="b")])
+    events = zoo.detect(data).events
+    assert events[["unique_id", "start", "steps", "cause"]].to_numpy().tolist() == [
+        ["b", hour(2_390), 10, "missing"]
+    ]
+
+
+def test_gaps_that_are_usual_are_no_anomaly():
+    data = hourly()
+    assert spans(data[data.ds.dt.hour.between(6, 22)]) == []
+
+
+@pytest.mark.parametrize("mean", [0, 0.01, 0.3])
+def test_one_error_on_a_sparse_counter_is_normal_and_a_burst_is_not(mean):
+    data = hourly().assign(y=np.random.default_rng(0).poisson(mean, 2_400))
+    data.loc[1_800, "y"] = 1
+    data.loc[2_000:2_004, "y"] = 20
+    assert spans(data) == [(2_000, 5)]
+    assert zoo.detect(data).table.score[1_800] < 3
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"direction": "up"}, [(1_800, 1), (2_200, 8)]),
+        ({"direction": "down"}, [(2_000, 8)]),
+        ({"min_duration": "3h"}, [(2_000, 8), (2_200, 8)]),
+        ({"min_duration": 9}, []),
+    ],
+)
+def test_direction_and_minimum_duration(options, expected):
+    assert spans(hourly(at_1800=(20, 1), at_2000=(-20, 8), at_2200=(20, 8)), **options) == expected
+
+
+def test_clean_data_keeps_to_the_budget_of_false_events():
+    found = zoo.detect(hourly(60_000), learn_from=0.1)
+    assert len(found.events) <= 6
+    assert 10 < len(found.at(false_event_every="10d").events) <= 250 * 1.5
+
+
+@pytest.mark.parametrize("layout", [{"target": "y,cpu,disk"}, {"wide": True}])
+def test_metrics_are_judged_together_and_an_event_names_those_that_drove_it(layout):
+    random = np.random.default_rng(0)
+    data = hourly(swing=0)
+    data["y"] += 9 * random.normal(size=2_400)
+    data = data.assign(cpu=data.y / 2 + 0.3 * random.normal(size=2_400), disk=random.normal(size=2_400))
+    data.loc[1_500:1_511, "cpu"] = 100 - data.cpu  # each is as usual by itself
+    data.loc[1_800, "disk"] += 30
+    data.loc[2_000:2_009, ["y", "cpu"]] *= 0.1
+    events = zoo.detect(data, **layout).events
+    assert events.cause[0] == "relation" and hour(1_500) <= events.start[0] < events.end[0] < hour(1_516)
+    assert [set(names.split(", ")) for names in events["columns"]] == [{"y", "cpu"}, {"disk"}, {"y", "cpu"}]
+    assert spans(data[["ds", "cpu"]]) == [(2_000, 10)]
+
+
+def test_a_wide_table_keeps_a_row_for_each_column_and_time():
+    data = hourly(400).assign(z=hourly(400, 1).y.mask(lambda z: z.index < 5))
+    table = zoo.detect(data, wide=True).table
     assert list(table.columns) == ["unique_id", "ds", "y", "forecast", "score", "anomaly"]
-    assert table.score[:300].isna().all() and not table.anomaly[:300].any()
-    assert table.score[310:].notna().all()
-    assert table.score.nlargest(2).index.tolist() == [3000, 9000] and table.anomaly[[3000, 9000]].all()
-
-
-def test_what_a_model_learns_later_does_not_inform_the_start():
-    first, second = (
-        zoo.detect(data, model="naive", rate=0.05).table[:500]
-        for data in (hourly(1_400, 0), hourly(1_400, 0, at_500=(40, 9), at_600=(-9, 999)))
+    pd.testing.assert_frame_equal(
+        table.pivot(index="ds", columns="unique_id", values="y").reset_index().rename_axis(columns=None), data
     )
-    assert first.anomaly.any()
+
+
+def test_ids_of_any_size_are_judged_apart():
+    shops = [hourly(seed=n, at_2000=(15 * (n > 0), 3)).assign(unique_id=f"shop {n}") for n in range(3)]
+    events = zoo.detect(pd.concat(shop.assign(y=shop.y * 100**n) for n, shop in enumerate(shops))).events
+    assert events[["unique_id", "start", "steps"]].to_numpy().tolist() == [
+        [f"shop {n}", hour(2_000), 3] for n in (1, 2)
+    ]
+
+
+def test_a_point_that_cannot_be_judged_has_no_score_and_no_flag():
+    found = zoo.detect(hourly(at_5=(9_999, 1)))
+    table = found.table
+    assert table.score[:200].isna().all() and table.anomaly[:200].isna().all()
+    assert table.score[300:].notna().all() and table.anomaly[300:].notna().all()
+    assert found.figures()["unscored"] == table.score.isna().sum()
+
+
+@pytest.mark.parametrize("step", [400, 700, 1_500])
+def test_only_the_past_informs_a_score(step):
+    first, second = (
+        zoo.detect(data).table[:step] for data in (hourly(), hourly(**{f"at_{step}": (-40, 9_999)}))
+    )
+    assert first.score.notna().any()
     pd.testing.assert_frame_equal(first, second)
 
 
-def test_clean_data_raises_the_false_alarms_asked_for(scorer):
-    found = zoo.detect(hourly(40_000, 1), run=scorer)
-    for rate in 0.01, 0.001:
-        assert rate / 1.5 < found.at(rate).table.anomaly.mean() < rate * 1.5
+def test_the_unit_and_the_zero_do_not_matter():
+    data = hourly(at_2000=(10, 3))
+    first, second = (zoo.detect(table).table.score for table in (data, data.assign(y=(data.y - 500) * 1e-6)))
+    np.testing.assert_allclose(first, second, rtol=0.05, atol=0.05)
 
 
-@pytest.mark.parametrize(("size", "steps"), [(10, 1), (-1e6, 1), (15, 2), (15, 6), (12, 999), (-200, 999)])
-def test_a_spike_or_a_lasting_shift_is_one_short_event(scorer, size, steps):
-    events = zoo.detect(hourly(600, 2, at_300=(size, steps)), run=scorer, rate=1e-5).events
-    assert events.start.tolist() == [hour(300)]
-    assert events.end[0] == hour(300 + min(steps, 3) - 1)
-    assert events.start[0] <= events.peak[0] <= events.end[0]
-
-
-def test_a_slow_excursion_is_one_event_though_the_forecast_follows_it(forecaster):
-    data = hourly(1_500, 10)
-    data.loc[1_200:1_399, "y"] += 8 * np.hanning(200)
-    events, without = (
-        zoo.detect(data, run=forecaster, rate=1e-5, memory=steps).events for steps in (None, 0)
-    )
-    assert len(events) == 1 and hour(1_200) < events.start[0] < hour(1_300)
-    assert without.empty
-
-
-def test_spikes_that_keep_recurring_become_usual_but_a_larger_one_is_flagged(scorer):
-    spikes = np.cumsum(np.random.default_rng(0).integers(40, 90, 20))
-    data = hourly(1_500, 11, at_1450=(45, 1), **{f"at_{step}": (12, 1) for step in spikes})
-    flagged = np.flatnonzero(zoo.detect(data, run=scorer, rate=1e-5).table.anomaly)
-    assert flagged[:6].tolist() == spikes[:6].tolist()
-    assert flagged[flagged > spikes[7]].tolist() == [1450]
-
-
-def test_a_sharp_pattern_does_not_hide_a_small_spike():
-    data = hourly(900, 12, at_800=(10, 1))
-    data["y"] += 500 * (data.ds.dt.hour > 8)
-    assert zoo.detect(data, model="seasonal-naive", rate=1e-5).events.peak.tolist() == [hour(800)]
-
-
-def test_rare_counts_do_not_drift(forecaster):
-    data = hourly(4_000, 0).assign(y=np.random.default_rng(0).poisson(0.1, 4_000))
-    scored = zoo.detect(data, run=forecaster).scored
-    assert np.mean((scored.score > 4) & (scored.score > scored.surprise)) < 0.001
-
-
-def test_only_the_past_informs_a_score_or_a_flag(forecaster):
-    data = hourly(1_500, 3)
-    whole, part = (zoo.detect(rows, run=forecaster, rate=0.05).table for rows in (data, data[:800]))
-    pd.testing.assert_frame_equal(whole[:800], part, rtol=1e-4)
-
-
-def test_the_export_scores_as_the_forecaster_did(forecaster, tmp_path):
-    data = hourly(1_400, 4, at_1250=(20, 1), at_1300=(20, 99))
-    data.loc[900:1_099, "y"] += 8 * np.hanning(200)
-    data.loc[[100, 880, 1280, 1281], "y"] = np.nan
-    found = zoo.detect(data, run=forecaster, rate=1e-5)
-    table, engine = found.table, OnnxEngine(found.run.export("onnx", tmp_path / "scorer.onnx"))
-    seconds = data.ds.to_numpy("datetime64[s]").astype(np.int64)
-    drifting = int(np.nanargmax((found.scored.score - found.scored.surprise)[:1_200]))
-    for step in (20, 101, drifting, 1250, 1251, 1282, 1300, 1310):
-        request = {"history": data.y[:step], "value": data.y[step], "time": seconds[: step + 1]}
-        reply = engine(
-            {tensor.name: np.asarray(request[tensor.name])[None] for tensor in engine.signature.inputs}
-        )
-        assert reply["score"][0] == pytest.approx(table.score[step], rel=1e-4, abs=1e-4)
-        assert reply["anomaly"][0] == (step in (drifting, 1250, 1300))
-    assert table.score[[100, 1280]].isna().all()
-
-
-def test_labelled_windows_give_event_precision_and_recall(scorer):
-    data = hourly(900, 5, at_300=(20, 1), at_304=(20, 1), at_500=(20, 1), at_700=(20, 1))
-    pairs = [(hour(295), hour(310)), (hour(600), hour(610))]
+def test_labelled_windows_give_event_precision_and_recall():
+    data = hourly(at_1300=(20, 1), at_1304=(20, 1), at_1500=(20, 1), at_1700=(20, 1))
+    pairs = [(hour(1_295), hour(1_310)), (hour(1_600), hour(1_610))]
     for windows in pairs, pd.DataFrame(pairs, columns=["start", "end"]):
-        scores = zoo.detect(data, run=scorer, rate=1e-6, windows=windows).scores
+        scores = zoo.detect(data, windows=windows).scores
         assert scores == pytest.approx({"precision": 1 / 3, "recall": 1 / 2, "f1": 0.4})
 
 
-def test_the_command_scores_with_a_forecaster_and_no_tensorflow(forecaster, tmp_path):
-    hourly(500, 6, at_400=(25, 1)).to_csv(tmp_path / "load.csv", index=False)
-    (tmp_path / "windows.json").write_text(json.dumps({"site/load.csv": [[str(hour(399)), str(hour(401))]]}))
+def test_the_command_needs_no_tensorflow_and_its_report_links_each_event_to_a_chart(tmp_path):
+    hourly(at_1400=(25, 1), at_2000=(-25, 17)).to_csv(tmp_path / "load.csv", index=False)
+    (tmp_path / "windows.json").write_text(
+        json.dumps({"site/load.csv": [[str(hour(1399)), str(hour(1401))]]})
+    )
     program = "import sys; sys.modules['tensorflow'] = None; from zoo.cli import main; main()"
-    arguments = "load.csv --rate 1e-7 --windows windows.json -o out.csv --json --report page.html"
-    command = [
-        sys.executable,
-        "-c",
-        program,
-        "detect",
-        *arguments.split(),
-        "--plot",
-        "plot.svg",
-        "--run",
-        forecaster.path,
-    ]
+    arguments = "detect load.csv --windows windows.json -o out.csv --json --report page.html --plot plot.svg"
+    command = [sys.executable, "-c", program, *arguments.split()]
     figures = json.loads(subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout)
-    assert figures["f1"] == 1 and pd.Timestamp(figures["events"][0]["peak"]) == hour(400)
-    assert np.flatnonzero(pd.read_csv(tmp_path / "out.csv").anomaly).tolist() == [400]
-    assert "2024-01-17 16:00" in (tmp_path / "page.html").read_text("utf-8")
-    assert "1 event" in (tmp_path / "plot.svg").read_text("utf-8")
+    assert figures["recall"] == 1 and pd.Timestamp(figures["events"][0]["peak"]) == hour(1_400)
+    assert pd.read_csv(tmp_path / "out.csv").anomaly.sum() == 18
+    page = (tmp_path / "page.html").read_text("utf-8")
+    links = re.findall(r'<a href="#(event-\d+)">(.*?)</a>', page)
+    assert [text for _, text in links] == ["2024-02-28 08:00", "2024-03-24 08:00"]
+    assert all(f'id="{anchor}"' in page for anchor, _ in links)
+    assert "2 event" in (tmp_path / "plot.svg").read_text("utf-8")
 
 
-def test_several_series_and_targets_use_a_forecaster_of_any_horizon():
-    def sites(**changes):
-        both = [hourly(400, 7, **changes).assign(site="a"), hourly(400, 8).assign(site="b")]
-        return pd.concat(both).assign(
-            z=np.random.default_rng(0).normal(size=800), shift=["day", "night"] * 400
-        )
+def test_a_detector_is_a_plugin():
+    class Reach(Settings):
+        power: int = 2
 
-    run = zoo.train(sites(), id="site", target="y,z", future="shift", horizon=5, model="tcn", **QUICK)
-    events = zoo.detect(sites(at_350=(30, 1)), run=run, rate=1e-7).events
-    assert events[["unique_id", "target", "peak"]].to_numpy().tolist() == [["a", "y", hour(350)]]
+    class FromTheMean:
+        def __init__(self, settings):
+            self.power = settings.power
 
+        def fit(self, stretches, random):
+            return {"mean": stretches.mean(0)[:, None]}
 
-def test_real_anomalies_among_the_calibration_scores_do_not_raise_the_threshold():
-    scores = np.abs(np.random.default_rng(0).normal(size=5_000))
-    spiked = np.concatenate([scores, np.linspace(7, 50, 50)])
-    assert Tail.fit(spiked).threshold(0.001) == pytest.approx(Tail.fit(scores).threshold(0.001), rel=0.01)
+        def distance(self, xp, weights, stretches):
+            return xp.sum(abs(stretches - weights["mean"]) ** self.power, 1) ** (1 / self.power)
 
-
-def test_what_cannot_be_scored_is_refused(scorer):
-    with pytest.raises(zoo.InputError, match="Give more data"):
-        zoo.detect(hourly(60, 0))
-    with pytest.raises(zoo.InputError, match="model= was settled"):
-        zoo.detect(hourly(60, 0), run=scorer, model="rnn")
-    with pytest.raises(zoo.InputError, match="memory= was settled"):
-        zoo.detect(hourly(60, 0), run=scorer, memory=0)
-    with pytest.raises(zoo.InputError, match="0, or at least 200"):
-        zoo.detect(hourly(600, 0), memory=50)
-    with pytest.raises(zoo.InputError, match="pair of times"):
-        zoo.detect(hourly(60, 0), run=scorer, windows=["2024-01-01"])
-    with pytest.raises(zoo.InputError, match="zoo detect"):
-        scorer.forecast()
+    zoo.register(Detector(name="from-the-mean", method=FromTheMean, settings=Reach))
+    data = hourly(swing=0, at_2000=(15, 4))
+    assert spans(data, detector="from-the-mean") == [(2_000, 4)]
+    one, two = (
+        zoo.detect(data, detector="from-the-mean", detector_set=f"power={n}").table.score for n in (1, 2)
+    )
+    assert not np.allclose(one, two, equal_nan=True)
 
 
 def test_irregular_readings_are_gathered_into_steps():
     data = hourly(400, 9, at_350=(30, 1))
     data["ds"] += pd.to_timedelta(np.repeat([0, 25, 50, 30], 100), "min")
-    events = zoo.detect(data, model="naive", season=24, rate=1e-5).events
-    assert hour(350) in events.peak.tolist()
+    assert hour(350) in zoo.detect(data).events.peak.tolist()
 
 
-def test_the_first_thresholds_are_never_below_the_normal_one():
-    calm = Tail.fit(np.random.default_rng(0).uniform(0, 1, 300))
-    thresholds = Thresholds([calm, calm], np.arange(2)).at(0.001)[:, 0]
-    assert thresholds[0] == pytest.approx(3.29, abs=0.01)
-    assert thresholds[1] < 2
-
-
-def test_a_plot_may_join_the_new_scorer_but_no_page_replaces_its_report(forecaster, zoo_command, tmp_path):
-    hourly(600, 1).to_csv("new.csv", index=False)
-    command = "detect", "new.csv", "--run", forecaster.path, "--out", "scorer"
-    refused = zoo_command(*command, "--report", "scorer/report.html")
-    assert refused.code == 2 and not (tmp_path / "scorer").exists()
-    result = zoo_command(*command, "--plot", "scorer/flags.png")
-    assert result.code == 0, result.err
-    assert (tmp_path / "scorer/flags.png").read_bytes().startswith(b"\x89PNG")
-    assert zoo.load("scorer").signature.task == "detect"
+@pytest.mark.parametrize(
+    ("length", "options", "message"),
+    [
+        (60, {}, "Give more data"),
+        (400, {"windows": ["2024-01-01"]}, "pair of times"),
+        (400, {"detector": "mixtrue"}, "mixture"),
+        (400, {"min_duration": "soon"}, "a time like 15min"),
+        (400, {"memory": "9y"}, "the limit is 20,000"),
+        (400, {"rate": 0.01, "false_event_every": "1d"}, "give one"),
+    ],
+)
+def test_what_cannot_be_scored_is_refused(length, options, message):
+    with pytest.raises(zoo.InputError, match=message):
+        zoo.detect(hourly(length), **options)

@@ -21,8 +21,8 @@ from zoo.cli.shared import (
     print_table,
     with_options,
 )
-from zoo.evaluation.detection_options import DetectOptions
 from zoo.messages import InputError, log
+from zoo.tasks.detect.options import DetectOptions
 
 EVENTS_SHOWN = 20
 
@@ -32,10 +32,12 @@ def detect(
     data: Data = None,
     run: Annotated[
         Path | None,
-        typer.Option(help="A forecaster or a saved scorer. Default: train one on the start of DATA."),
+        typer.Option(help="A saved scorer, or a forecaster. Default: learn from the start of DATA."),
     ] = None,
     output: Output = None,
-    events: Annotated[Path | None, typer.Option(help="A file for the events: start, end and peak.")] = None,
+    events: Annotated[
+        Path | None, typer.Option(help="A file for the events: start, end, peak and cause.")
+    ] = None,
     windows: Annotated[
         Path | None, typer.Option(help="Labelled anomalies to measure against: a table of start and end.")
     ] = None,
@@ -49,7 +51,7 @@ def detect(
     json: Annotated[bool, typer.Option("--json", help="Print the figures and events as JSON.")] = False,
     **options: Any,
 ) -> None:
-    """Score each point by how far it falls outside its forecast, and flag the anomalies."""
+    """Score each point and stretch by how unlike normal data it is, and list the events."""
     opened = open_run(run) if run else None
     if output and events and output.resolve() == events.resolve():
         raise InputError(f"-o and --events both name {output}. Give each its own file.")
@@ -57,19 +59,22 @@ def detect(
     found = zoo.detect(
         data, run=opened, windows=windows, out=out, overwrite=overwrite, plot=plot, report=report, **options
     )
-    figures, listing = found.figures(), found.flags.event_table()
+    figures, listing = found.figures(), found.points.event_table()
     log.info(
-        "Flagged {flagged:,} of {scored:,} points at a rate of {rate:g}, in {events:,} event(s).".format(
-            **figures
-        )
+        f"Found {figures['events']:,} event(s) in {figures['scored']:,} points, with a budget of one false "
+        f"event in {1 / figures['rate']:,.0f} steps of a series."
     )
+    if figures["unscored"]:
+        log.info(
+            f"{figures['unscored']:,} reading(s) have too little before them to be judged, and no score."
+        )
     if found.scores:
         said = (f"{name} {value:.3f}" for name, value in found.scores.items() if value is not None)
         log.info(f"Events against the labelled windows: {', '.join(said)}.")
     if events:
         emit(listing, events)
     if output or not (json or sys.stdout.isatty()):
-        emit(found.flags.table(), output)
+        emit(found.points.table(), output)
     if json:
         print_json(figures | {"events": listing.to_dicts()})
     elif len(listing) and (output or sys.stdout.isatty()):

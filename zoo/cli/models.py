@@ -12,19 +12,23 @@ from zoo.plugin.registry import Namespace, registry
 def models(
     name: Annotated[str | None, typer.Argument(help="Show this model's settings.")] = None, json: Json = False
 ) -> None:
-    """List the installed models and export formats, and any plugin that failed to load."""
+    """List the installed models, detectors and export formats, and any plugin that failed to load."""
     found = registry()
     if name is not None:
         about = _describe(found.models[name], found.models.package(name))
         return print_json(about) if json else _print_model(about)
-    shelves: dict[str, Namespace[Any]] = {"models": found.models, "exporters": found.exporters}
+    kinds: dict[str, Namespace[Any]] = {
+        "models": found.models,
+        "detectors": found.detectors,
+        "exporters": found.exporters,
+    }
     listing = {
         key: [
             {"name": item.name, "package": package, "summary": item.summary}
-            for _, claims in sorted(shelf.claims.items())
+            for _, claims in sorted(namespace.claims.items())
             for package, item in claims.items()
         ]
-        for key, shelf in shelves.items()
+        for key, namespace in kinds.items()
     }
     listing["failures"] = [
         {"plugin": failure.plugin, "package": failure.package, "error": failure.error}
@@ -32,7 +36,12 @@ def models(
     ]
     if json:
         return print_json(listing)
-    headings = {"models": "model", "exporters": "export format", "failures": "not usable"}
+    headings = {
+        "models": "model",
+        "detectors": "detector",
+        "exporters": "export format",
+        "failures": "not usable",
+    }
     for key, rows in listing.items():
         if rows:
             print_table([headings[key], *list(rows[0])[1:]], (list(row.values()) for row in rows))

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
 from zoo.declared import FrozenModel
 
 if TYPE_CHECKING:
@@ -14,7 +16,7 @@ BLOCKS = 5
 MAX_FILLED = 3
 """The longest gap that the reading before it stands in for."""
 FORECAST_LAGS = 3
-DETAILS = ("forecast", "score", "current", "cause")
+DETAILS = ("forecast", "score", "ongoing", "cause")
 """The last axis of the output `details`."""
 
 
@@ -46,6 +48,11 @@ class ScoringConfig(FrozenModel):
         return self.detector.lengths if self.detector else ()
 
     @property
+    def least_history(self) -> int:
+        """The readings in a block that show its level. Without a learned level, it takes half of them."""
+        return max(2, self.block // 2 if self.pooled else min(self.block // 2, 24))
+
+    @property
     def longest(self) -> int:
         return max((FORECAST_LAGS + 1, *self.lengths))
 
@@ -56,15 +63,13 @@ class Alarm(FrozenModel):
     rate: float
     """The false events that are borne, per step of a series."""
     threshold: float
-    slope: float = 0.26
-    """What the threshold gains when the rate falls by a factor of e. The default is normal noise's."""
     direction: Direction = "both"
     min_duration: int = 1
     scoring: ScoringConfig | None = None
     """None in a scorer of run format 1 or 2, which only its stored ONNX graph can run."""
     memory: int = 0
     """Sets the context of a scorer of run format 2."""
-    tail: Any = None
+    tail: Any = Field(default=None, exclude=True)
     """Stored by run formats 1 and 2, and not read."""
 
     def echo(self, forecaster_context: int) -> int:
@@ -76,7 +81,7 @@ class Alarm(FrozenModel):
         """The steps of history that a score rests on."""
         if not self.scoring:
             return max(forecaster_context, 200, self.memory) + 3 * season * -(-8 // season) + 13
-        recent = self.min_duration + self.echo(forecaster_context) + self.scoring.longest
+        recent = self.min_duration + self.echo(forecaster_context) + self.scoring.longest + FORECAST_LAGS
         return recent + BLOCKS * self.scoring.block + MAX_FILLED
 
 

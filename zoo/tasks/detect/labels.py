@@ -16,8 +16,8 @@ from zoo.data.ingest.table import Table, as_label
 from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
 from zoo.messages import InputError, listed
-from zoo.runtime.anomalies.flagging import Flags
 from zoo.runtime.manifest import Scores
+from zoo.tasks.detect.points import ScoredPoints
 
 MAX_WINDOWS = 10_000
 
@@ -43,20 +43,20 @@ class Spans:
 
     rows: list[np.ndarray]
 
-    def tally(self, flags: Flags) -> Tally:
+    def tally(self, points: ScoredPoints) -> Tally:
         """An event matches a window that holds its start or its peak, so a long one cannot claim all."""
-        events = flags.events
+        events = points.events
         right, found = np.zeros(len(events), bool), 0
         for rows in self.rows:
             matches = np.isin(events.first, rows) | np.isin(events.peak, rows)
             right, found = right | matches, found + int(matches.any())
         return Tally(len(events), int(right.sum()), len(self.rows), found)
 
-    def unscored(self, flags: Flags) -> int:
-        return sum(bool(np.isnan(flags.score[rows]).all()) for rows in self.rows)
+    def unscored(self, points: ScoredPoints) -> int:
+        return sum(bool(np.isnan(points.score[rows]).all()) for rows in self.rows)
 
 
-def read_spans(source: Any, panel: Panel, data: Any) -> Spans:
+def read_spans(source: Any, panel: Panel, data: Any, wide: bool = False) -> Spans:
     """From a table of `start`, `end` and any `unique_id`; pairs of times; or JSON of pairs by file."""
     if isinstance(source, str | Path) and Path(source).suffix.lower() == ".json":
         source = _from_json(source, Path(data).name if isinstance(data, str | Path) else None)
@@ -69,6 +69,7 @@ def read_spans(source: Any, panel: Panel, data: Any) -> Spans:
     if len(windows) > MAX_WINDOWS:
         raise InputError(f"There are {len(windows):,} labelled windows, and the limit is {MAX_WINDOWS:,}.")
     places = {as_label(name): place for place, name in enumerate(panel.ids)}
+    places = dict.fromkeys(panel.schema.targets, 0) if wide else places
     spans = []
     for number, (name, start, end) in enumerate(windows, 1):
         if name is not None and name not in places:

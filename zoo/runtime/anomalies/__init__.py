@@ -1,1 +1,0 @@
-"""From forecasts to anomaly scores, thresholds, flags and events."""

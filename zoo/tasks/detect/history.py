@@ -1,0 +1,136 @@
+"""What a series' own past says of each step: its usual level and scale, and its seasonal baseline."""
+
+from functools import cached_property
+
+import numpy as np
+
+from zoo.runtime.scorer import BLOCKS, MAX_FILLED, ScoringConfig
+from zoo.runtime.signature import Arrays
+from zoo.tasks.detect.arrays import ZERO, Array, Operations, lagged, median_of_five, rolling_sum, run_length
+
+MAJORITY = BLOCKS // 2 + 1
+
+
+class History:
+    """Readings `[metrics, batch, context + points]`, of which the last `points` are to be scored.
+
+    Each series here covers those points and the `reach` steps before them.
+    """
+
+    def __init__(
+        self, xp: Operations, config: ScoringConfig, weights: Arrays, raw: Array, context: int
+    ) -> None:
+        self.xp, self.config, self.weights, self.context = xp, config, weights, context
+        self.reach = context - BLOCKS * config.block - MAX_FILLED
+        self._read = xp.isfinite(raw)
+        self._raw = xp.where(self._read, raw, ZERO)
+        self._values, self._known = self._filled()
+        self.read = self._read[:, :, context - self.reach :]
+        """Whether there is a reading."""
+        self.values, self.known = (
+            part[:, :, BLOCKS * config.block :] for part in (self._values, self._known)
+        )
+        """The readings, with short gaps filled."""
+
+    def last(self, series: Array, steps: int) -> Array:
+        """A series that covers the `reach`, cut to the points and `steps` before them."""
+        return series[:, :, self.reach - steps :]
+
+    def _filled(self) -> tuple[Array, Array]:
+        values, known = self._raw, self._read
+        for lag in 1, MAX_FILLED - 1:
+            (now, before), (has_now, had) = lagged(values, 0, lag), lagged(known, 0, lag)
+            values, known = self.xp.where(has_now, now, before), has_now | had
+        return values, known
+
+    def _typical(self, values: Array, known: Array) -> tuple[Array, Array]:
+        """The median of the blocks' means, and the number of blocks that hold enough readings."""
+        xp, block = self.xp, self.config.block
+        counts = rolling_sum(xp.astype(known, "float64"), block)
+        means = rolling_sum(xp.where(known, values, ZERO), block) / xp.maximum(counts, 1)
+        lags = range(0, BLOCKS * block, block)
+        return median_of_five(xp, lagged(means, *lags), lagged(counts >= self.config.least_history, *lags))
+
+    @cached_property
+    def _level(self) -> tuple[Array, Array]:
+        return self._typical(self._values[:, :, :-1], self._known[:, :, :-1])
+
+    @cached_property
+    def _change(self) -> tuple[Array, Array]:
+        (now, before), (has_now, had) = (
+            lagged(part[:, :, MAX_FILLED - 1 : -1], 0, 1) for part in (self._raw, self._read)
+        )
+        return self._typical(abs(now - before), has_now & had)
+
+    @property
+    def level(self) -> Array:
+        return self._level[0]
+
+    @cached_property
+    def scale(self) -> Array:
+        """The usual size of a change from one step to the next, and no less than it was in learning."""
+        change, blocks = self._change
+        if not self.config.pooled:  # fewer blocks could be mostly an anomaly
+            change = self.xp.where(blocks >= MAJORITY, change, ZERO)
+        return self.xp.maximum(change, self.weights["scale"])
+
+    @cached_property
+    def judged(self) -> Array:
+        """Whether there is a reading, and enough history to judge it by."""
+        _, blocks = self._change if self.config.pooled else self._level
+        return self.read & (blocks > 0)
+
+    @cached_property
+    def _moved(self) -> Array:
+        """Whether the level has left its range in learning for good. One that wandered has no range."""
+        level_range = self.weights["level-range"]
+        settled = self._level[1] >= np.where(level_range > 0, MAJORITY, 1.0)
+        return settled & (abs(self.level - self.weights["level"]) > level_range)
+
+    @cached_property
+    def baseline(self) -> tuple[Array, Array]:
+        """The median of the same step in earlier blocks, or without a season the level; and where known."""
+        median, holds = self.level, self._level[1] > 0
+        if self.config.seasonal:
+            lags = range(self.config.block, (BLOCKS + 1) * self.config.block, self.config.block)
+            median, count = median_of_five(self.xp, lagged(self._values, *lags), lagged(self._known, *lags))
+            median, holds = self.xp.where(count > 0, median, self.level), count >= MAJORITY
+        if self.config.pooled:
+            return median, holds
+        # Readings that are back at the level of learning are not held to the one in between.
+        back = abs(self.values - self.weights["level"]) < abs(self.values - self.level)
+        return median, holds & ~(back & self._moved & (self.weights["level-range"] > 0))
+
+    @cached_property
+    def views(self) -> list[tuple[Array, Array]]:
+        """Each level and scale at which the readings would be normal.
+
+        The first is the history's own, where that has left the range of learning: so a lasting change becomes
+        normal. The second is that of learning: so a return to it always is.
+        """
+        if self.config.pooled:
+            return [(self.level, self.scale)]
+        where, level, scale = self.xp.where, self.weights["level"], self.weights["scale"]
+        grown, zeros = self.scale > self.weights["scale-range"], 0 * self.level
+        recent = where(self._moved, self.level, level), where(grown, self.scale, scale)
+        return [recent, (zeros + level, zeros + scale)]
+
+    def repeats(self) -> Array:
+        """How many readings in a row have equalled the one before."""
+        (now, before), (has_now, had) = lagged(self._raw, 0, 1), lagged(self._read, 0, 1)
+        same = (now <= before) & (now >= before) & has_now & had
+        return self._run(same[:, :, MAX_FILLED - 1 :])
+
+    def gaps(self) -> Array:
+        """How many readings in a row are missing; 0 where the series may not have begun."""
+        length = self._run(~self._read[:, :, MAX_FILLED:])
+        return self.xp.where(length < longest_run(self.config), length, ZERO)
+
+    def _run(self, truths: Array) -> Array:
+        limit = longest_run(self.config)
+        return run_length(self.xp, truths[:, :, BLOCKS * self.config.block - limit + 1 :], limit)
+
+
+def longest_run(config: ScoringConfig) -> int:
+    """The longest run of equal or missing readings that the history can show: a power of two."""
+    return 1 << (BLOCKS * config.block).bit_length() - 1

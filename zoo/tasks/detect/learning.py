@@ -1,0 +1,118 @@
+"""Learn what is normal from the start of a table, and score each point by what came before it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo.data.panel import Panel
+from zoo.messages import InputError, log
+from zoo.runtime.config import ModelConfig
+from zoo.runtime.scorer import DETAILS, Alarm, ScoringConfig
+from zoo.runtime.signature import Engine
+from zoo.tasks.detect.chunks import rows_of
+from zoo.tasks.detect.fit import fit, unlearned_weights
+from zoo.tasks.detect.options import DetectOptions
+from zoo.tasks.detect.planning import plan_scoring
+from zoo.tasks.detect.points import details_of
+from zoo.tasks.detect.scoring import Scoring
+
+DEFAULT_SHARE, WANTED_POINTS = 0.3, 1_000  # to learn from: the larger, but at most half
+MIN_POINTS, MIN_STEPS = 60, 12  # to learn from at all: in the table, and in its longest series
+MIN_EARLY_STEPS = 200  # to learn from for the start of a table, or in place of a forecaster's own intervals
+MAX_STEPS, MAX_CELLS = 20_000, 300_000  # that are learned from: of a series, and of all series by metrics
+
+
+@dataclass(frozen=True)
+class Network:
+    """A trained forecaster."""
+
+    config: ModelConfig
+    engine: Engine
+    in_sample: bool = False
+    """It was trained on the learned part of the table, so it may not judge that part."""
+
+
+def learned_steps(panel: Panel, share: float | None) -> np.ndarray:
+    """For each series, the steps to learn from. They end at one moment, so none shows another's future."""
+    series, steps = rows_of(panel)
+    times = panel.times(series, steps)
+    known = np.sort(times[~np.isnan(panel.target).all(axis=1)])
+    count = int((share or np.clip(WANTED_POINTS / len(known), DEFAULT_SHARE, 0.5)) * len(known))
+    if count == len(known):
+        return panel.lengths
+    return np.minimum(np.bincount(series[times < known[count]], minlength=len(panel)), panel.lengths)
+
+
+def check_enough(panel: Panel, learned: np.ndarray) -> None:
+    early = panel.head(learned)
+    count = int((~np.isnan(early.target)).sum(0).max(initial=0))
+    if count < MIN_POINTS or learned.max() < MIN_STEPS:
+        raise InputError(
+            f"Only {count:,} points could be learned from. It takes {MIN_POINTS}, from series of {MIN_STEPS} "
+            "steps or more. Give more data, a larger --learn-from, or a forecaster with --run."
+        )
+
+
+def unlearned(config: ModelConfig, alarm: Alarm, forecaster: Engine | None = None) -> Scoring:
+    """A scorer that has only its forecaster's intervals to go by."""
+    alarm = alarm.replace(scoring=ScoringConfig(block=4), memory=0, tail=None)
+    return Scoring(config.replace(alarm=alarm), unlearned_weights(len(config.table.targets)), forecaster)
+
+
+def learn_and_score(
+    panel: Panel,
+    learned: np.ndarray,
+    alarm: Alarm,
+    options: DetectOptions,
+    network: Network | None,
+    wide: bool,
+) -> tuple[Scoring, np.ndarray]:
+    """The scorer that has learned from the `learned` steps, and the details of every point.
+
+    That scorer judges the rest. The learned steps are judged by others that know only half of them, a
+    quarter, and so on, for as long as that is enough.
+    """
+    details = np.full((*panel.target.shape, len(DETAILS)), np.nan)
+
+    def score(scoring: Scoring, first: np.ndarray, stop: np.ndarray) -> Scoring:
+        found = details_of(scoring.signature, scoring, panel, first, stop)
+        np.copyto(details, found, where=~np.isnan(found))
+        return scoring
+
+    given = network if network and not network.in_sample else None
+    scorers: list[Scoring] = []
+    stop, least = panel.lengths, MIN_EARLY_STEPS if given else 0
+    while learned.max() >= least:
+        normal = _sample(panel.head(learned), options.seed)
+        scoring = _fitted(normal, alarm, options, given if scorers else network, wide)
+        scorers.append(score(scoring, learned, stop))
+        least = max(MIN_EARLY_STEPS, 2 * scorers[0].design.block)
+        stop, learned = learned, learned_steps(panel.head(learned), 0.5)
+    if given:
+        scorers.append(score(unlearned(given.config, alarm, given.engine), 0 * stop, stop))
+    return scorers[0], details
+
+
+def note_learning(panel: Panel, learned: np.ndarray) -> None:
+    series = np.flatnonzero(learned)
+    end = panel.schema.grid.show(panel.times(series, learned[series] - 1).max())
+    share = learned.sum() / panel.lengths.sum()
+    log.info(f"Learning what is normal from the first {share:.0%} of the data, up to {end}.")
+
+
+def _fitted(
+    normal: Panel, alarm: Alarm, options: DetectOptions, network: Network | None, wide: bool
+) -> Scoring:
+    linear = ModelConfig(table=normal.schema.replace(covariates=()), horizon=1, seasons=(1,), levels=())
+    alarm = alarm.replace(scoring=plan_scoring(normal, options, wide))
+    config = (network.config if network else linear).replace(alarm=alarm)
+    return fit(Scoring(config, {}, network.engine if network else None), normal, options.seed)
+
+
+def _sample(normal: Panel, seed: int) -> Panel:
+    """The ends of as many series as are worth learning from."""
+    metrics = normal.target.shape[1]
+    normal = normal.tail(min(MAX_STEPS, MAX_CELLS // metrics))
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(normal.sizes))
+    count = max(2, int(np.searchsorted(np.cumsum(normal.sizes[order]) * metrics, MAX_CELLS)))
+    return normal.take(np.sort(order[:count]))
