@@ -19,8 +19,8 @@ SHELL_VARIABLE = "ZOO_IN_SHELL"
 """Set while the command runs. Unlike a context variable, it reaches the command's threads and processes."""
 
 SWITCHES = {
-    *("allow-anonymous", "bundle", "components", "cumulative", "episodes", "mixed-precision", "overwrite"),
-    *("pretrained", "quantize", "refit", "resume", "wide", "with-history"),
+    *("allow-anonymous", "bundle", "check", "components", "cumulative", "episodes", "mixed-precision"),
+    *("overwrite", "pretrained", "quantize", "refit", "resume", "wide", "with-history"),
 }
 """The flags that take no value."""
 
