@@ -89,6 +89,8 @@ class Run:
     def graph(self) -> Any:
         """The Keras graph. This needs TensorFlow and the model's plugin; predicting needs neither."""
         planning.require_plugins(self.manifest.config)
+        import zoo.graph  # noqa: F401  loads TensorFlow quietly, before a task's module imports it
+
         graph = task_named(self.signature.task).build_graph(self.manifest.config)
         graph.assign(weights.from_files(self.files))
         return graph
