@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from zoo.api.detect import Detection as Detection
+    from zoo.api.detect import detect as detect
     from zoo.api.run import Run as Run
     from zoo.api.run import load as load
     from zoo.api.train import train as train
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
     from zoo.evaluation.backtesting import backtest as backtest
     from zoo.evaluation.comparing import Comparison as Comparison
     from zoo.evaluation.comparing import compare as compare
-    from zoo.evaluation.detection import detect as detect
     from zoo.evaluation.explaining import Explanation as Explanation
     from zoo.evaluation.explaining import explain as explain
     from zoo.evaluation.inspection import inspect as inspect
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from zoo.messages import ExportError as ExportError
     from zoo.messages import InputError as InputError
     from zoo.messages import ZooError as ZooError
+    from zoo.plugin.contract import Detector as Detector
     from zoo.plugin.contract import Exporter as Exporter
     from zoo.plugin.contract import Model as Model
     from zoo.plugin.contract import Settings as Settings
@@ -42,7 +44,6 @@ if TYPE_CHECKING:
 _HOMES = {
     "evaluation.backtesting": ("Backtest", "backtest"),
     "evaluation.comparing": ("Comparison", "compare"),
-    "evaluation.detection": ("detect",),
     "evaluation.explaining": ("Explanation", "explain"),
     "evaluation.inspection": ("inspect",),
     "evaluation.tuning": ("Tuning", "tune"),
@@ -51,11 +52,12 @@ _HOMES = {
     "tasks.classify.predict": ("ClassificationResult",),
     "runtime.predictor": ("Forecast",),
     "report.result": ("Result",),
+    "api.detect": ("Detection", "detect"),
     "api.run": ("Run", "load"),
     "api.train": ("train",),
     "graph.standalone": ("network",),
     "messages": ("ExportError", "InputError", "ZooError"),
-    "plugin.contract": ("Exporter", "Model", "Settings", "hookimpl"),
+    "plugin.contract": ("Detector", "Exporter", "Model", "Settings", "hookimpl"),
     "plugin.registry": ("register",),
 }
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -43,7 +43,7 @@ def train(
             "horizon": signature.horizon,
             "context": signature.context,
         }
-        print_json(about | run.manifest.summary.model_dump(exclude={"tail"}))
+        print_json(about | run.manifest.summary.model_dump())
     else:
         _summarise(run)
     place = shlex.quote(str(path))

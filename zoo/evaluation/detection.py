@@ -1,1 +1,0 @@
-from zoo.api.detect import detect as detect
