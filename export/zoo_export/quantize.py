@@ -66,7 +66,7 @@ def quantize_weights(model: onnx.ModelProto) -> None:
     for tensor in matrices.values():
         body.initializer.append(_round_in_place(tensor))
     body.initializer.extend(numpy_helper.from_array(np.asarray(x), name) for name, x in CONSTANTS.items())
-    nodes = []
+    nodes: list[onnx.NodeProto] = []
     for node in body.node:
         nodes += _integer_product(node) if _is_plain_product(node) and node.input[1] in matrices else [node]
     del body.node[:]
