@@ -168,6 +168,10 @@ def _moved_scorer(run: Run, intake: Intake) -> tuple[dict[str, bytes], dict[str,
     counts = intake.counts(kept)
     if store.same_rows(history, intake.stored):
         return {}, dict.fromkeys(counts, 0)
+    from zoo.tasks.detect.points import score_panel
+
+    found = score_panel(run.predictor, intake.joined, intake.seen).figures()
+    counts |= {"flagged_points": found["flagged"], "events": found["events"]}
     return {folder.WINDOW: store.panel_to_bytes(history)}, counts
 
 
