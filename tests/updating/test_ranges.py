@@ -61,3 +61,11 @@ def test_a_range_holds_no_reading():
     found = trained_ranges(read(table(0), DataOptions(future=COLUMNS)))
     assert (found["price"].low, found["price"].high, found["price"].least) == (0, 300, 2)
     assert [name for name, trained in found.items() if trained.grows] == ["users"]
+
+
+def test_a_run_refuses_a_plan_in_cents():
+    rows = table(0)[["unique_id", "ds", "y", "price"]]
+    run, plan = zoo.train(rows.dropna(), model="naive", horizon=AHEAD, future="price"), rows[rows.y.isna()]
+    assert len(run.forecast(future_data=plan.assign(price=plan.price * 3))) == 3 * AHEAD
+    with pytest.raises(zoo.InputError, match=r"'price' is about .* ran from 0 to 300"):
+        run.forecast(future_data=plan.assign(price=plan.price * 100))

@@ -12,7 +12,7 @@ def last_positions(panel: Panel) -> np.ndarray:
 
 
 def own_clocks(panel: Panel) -> bool:
-    """Whole numbers that restart in every series, and mostly stop apart, are no common time."""
+    """Whether the times are whole numbers that start alike and mostly end apart, as in competitions."""
     if panel.schema.grid.unit != "integer" or np.ptp(panel.starts):
         return False
     return bool(np.mean(panel.lengths == panel.lengths.max()) < 0.5)

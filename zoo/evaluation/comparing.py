@@ -167,7 +167,7 @@ def _ready_forecasters() -> Iterator[str]:
 
 
 def _attempt(folds: Folds, options: TrainOptions, timed: bool) -> Attempt | str:
-    """A string says why the model failed."""
+    """Train a model and forecast the folds. If that fails, the reason is returned."""
     try:
         check_task(options)
         run = fit(folds, planning.with_model_defaults(options), convert=timed)

@@ -11,6 +11,7 @@ FREEDOM, CRITICAL = np.array([np.inf, 10, 5, 3, 2, 1]), (1.96, 2.228, 2.571, 3.1
 
 
 def level(errors: np.ndarray, metric: str) -> float:
+    """The metric, from its `Scorecard.terms`."""
     return float(metrics.known_mean(errors) ** (0.5 if metric == "rmse" else 1))
 
 

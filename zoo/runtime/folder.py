@@ -67,7 +67,7 @@ def open_run(folder: Path) -> tuple[RunManifest, Files]:
 
 
 def read_manifest(folder: Path) -> tuple[RunManifest, dict[str, int]]:
-    """With the checksum of each file."""
+    """A run's manifest, and the checksum of each of its files."""
     try:
         stored = json.loads(_inside(folder, MANIFEST).read_bytes())
         if stored["format"] > FORMAT:
@@ -121,7 +121,7 @@ def _write(folder: Path, manifest: RunManifest, files: Mapping[str, bytes]) -> N
 
 
 def is_run(folder: Path) -> bool:
-    """Whole or damaged. Other programs write a `run.json` too."""
+    """Whether a folder holds a run, even a damaged one. Other programs write a `run.json` too."""
     manifest = folder / MANIFEST
     return manifest.is_file() and ((folder / WEIGHTS).is_file() or b'"blueprint"' in manifest.read_bytes())
 
@@ -132,7 +132,7 @@ def refuse_inside_run(path: Path) -> None:
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
-    """Only an empty folder is taken, or, when asked, one that holds a run and nothing else."""
+    """Stop unless the folder is new or empty, or with `overwrite` holds a run and nothing else."""
     if folder.resolve() == Path.cwd() or any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(f"A run needs a folder of its own, which {folder} cannot be. Choose another --out.")
     refuse_inside_run(folder)

@@ -61,7 +61,7 @@ def recorded(parent: RunManifest) -> TrainOptions:
 
 
 def refuse_stored_paths(stored: TrainOptions, given: TrainOptions) -> None:
-    """Before training anew with a run's options: only the user may point zoo at a file."""
+    """Stop if a run's settings name a file that the user has not named too."""
     if stored.set and stored.set != given.set:
         for name, value in registry().models[stored.model].settings.parse(stored.set, "setting"):
             if name in stored.set and isinstance(value, PurePath):
@@ -73,7 +73,7 @@ def refuse_stored_paths(stored: TrainOptions, given: TrainOptions) -> None:
 
 
 def inherit_config(parent: ModelConfig, panel: Panel) -> ModelConfig:
-    """The same, unless a target has now been below zero."""
+    """The parent's config, without the floor of a target that has now been below zero."""
     if not panel.lengths.any():  # a simulation reads tables without a target
         raise InputError(f"The data has no {listed(parent.table.targets)} to learn from.")
     negative = np.fmin.reduce(panel.target) < 0
@@ -158,7 +158,7 @@ def _moved_on(usual: ValidationSet, until: np.ndarray) -> ValidationSet:
 
 
 def _seen(panel: Panel, trained: Panel) -> np.ndarray:
-    """Refuses older data: a backtest takes the end of a run's data for the last that it has seen."""
+    """The steps of each series that the parent trained on. Data that ends before the parent's is refused."""
     shared = not own_clocks(trained)
     seen = seen_steps(panel, trained, shared)
     early = panel.lengths < seen
