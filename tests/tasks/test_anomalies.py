@@ -52,8 +52,12 @@ def test_an_outage_of_17_hours_is_one_event_in_readings_by_the_minute():
 @pytest.mark.parametrize(("memory", "steps"), [(None, 144), ("3d", 72), (240, 240)])
 def test_a_lasting_shift_becomes_normal_after_the_memory(memory, steps):
     [(start, length), later] = spans(hourly(at_1500=(30, 999), at_2200=(12, 1)), memory=memory)
-    assert start == 1_500 and steps * 2 / 3 <= length <= steps + 32
+    assert start == 1_500 and steps * 2 / 3 <= length <= steps + 64
     assert later == (2_200, 1)
+
+
+def test_two_spikes_are_two_events_though_the_first_still_raises_the_score():
+    assert spans(hourly(at_2000=(30, 1), at_2020=(30, 1))) == [(2_000, 1), (2_020, 1)]
 
 
 def test_an_odd_shape_is_found_though_no_single_reading_or_step_is_odd():

@@ -16,13 +16,13 @@ TOP = 0.75  # the quantile of the blocks' maxima that is matched: a quarter of t
 # A spread that was narrower by chance would make a small departure score high.
 LEAST_SPREADS = {"shape": 0.3, "calm": 0.3, "evidence": 0.45, "incident": 1.0, "network": 2.0}
 COARSE = 0.2  # the resolution, as a share of a usual step, from which a calm stretch is only rounding
-# Measured: false events on generated and public series, with and without drift, fell like a Gumbel tail.
-USUAL_RATE, USUAL_THRESHOLD, SLOPE = 1e-4, 6.0, 0.55
+# On generated and public series, false events fell by about a factor of e for each `SLOPE` of threshold.
+USUAL_RATE, USUAL_THRESHOLD, SLOPE = 1e-4, 6.0, 0.8
 
 
 def threshold_for(rate: float) -> float:
     """The score above which a normal series has about `rate` events a step."""
-    return max(1.0, USUAL_THRESHOLD + SLOPE * math.log(USUAL_RATE / rate))
+    return max(-NormalDist().inv_cdf(rate / 2), USUAL_THRESHOLD + SLOPE * math.log(USUAL_RATE / rate))
 
 
 def calibrate(scoring: Scoring, signals: list[Signal], coarseness: np.ndarray) -> tuple[Arrays, np.ndarray]:

@@ -32,6 +32,9 @@ def find_events(series: np.ndarray, score: np.ndarray, flagged: np.ndarray, thre
     calm = ~np.any(score > CALM * threshold, axis=1)
     lulls = np.cumsum(run_lengths(calm) > MAX_CALM_STEPS)[rows]
     opens = (np.diff(lulls, prepend=-1) != 0) | (np.diff(series[rows], prepend=-1) != 0)
+    # The score fades for a while after an anomaly. A leap in that time is another one.
+    leaps = np.any(flagged[rows] & (score[rows] - score[rows - 1] > CALM * threshold), axis=1)
+    opens[1:] |= leaps[1:] & (np.diff(rows) > MAX_CALM_STEPS + 1)
     scores, starts = np.where(flagged[rows], score[rows], 0), np.flatnonzero(opens)
     by_height = np.lexsort((-scores.max(1), np.cumsum(opens)))
     peak = by_height[starts]

@@ -10,14 +10,10 @@ from zoo.runtime.scorer import Alarm, DetectorConfig, ScoringConfig
 from zoo.tasks.detect.calibration import USUAL_RATE, threshold_for
 from zoo.tasks.detect.history import MAJORITY
 from zoo.tasks.detect.options import AlarmOptions, DetectOptions, steps_in
+from zoo.tasks.detect.scoring import LENGTH_WEIGHTS
 
 DAY = 86_400
-LENGTHS = (
-    1,
-    4,
-    16,
-    32,
-)  # of stretches. On series with injected anomalies, longer ones only blurred their ends.
+LENGTHS = tuple(LENGTH_WEIGHTS)
 STRETCHES_NEEDED = 6  # a length is used if a series holds it so many times
 DATED_BLOCK, UNDATED_BLOCK, MAX_DAY_BLOCK = 28, 128, 1_440
 SEASON_GAIN = 0.7  # readings a season apart must differ by under this share of what others do

@@ -18,7 +18,9 @@ from zoo.tasks.detect.network import network_forecast
 from zoo.tasks.detect.signals import Signal, linear_forecast, stretch_signals
 
 SHARES = {"forecast": 0.15, "season": 0.25, "shape": 1.0, "calm": 0.5, "relation": 1.0}
-"""What each kind of signal weighs, chosen on series with injected anomalies."""
+LENGTH_WEIGHTS = {1: 5, 4: 7, 16: 10, 32: 10, 64: 5}
+DAMPING = 12
+"""These three were chosen on series with injected anomalies, where nearby values did about as well."""
 SILENCES = ("stuck", "missing")
 CAUSES = (*SHARES, *SILENCES)
 """The graph names the kind of signal that scored highest by its place here."""
@@ -150,14 +152,21 @@ class Scoring:
 
 
 def evidence(xp: Operations, signals: list[Signal]) -> Array:
-    """The weighted mean over the kinds of signal, of each kind's mean over its lengths."""
-    counts = Counter(signal.cause for signal in signals)
-    total = sum(SHARES[cause] for cause in counts)
-    return sum(
-        xp.where(signal.known, signal.distance, TYPICAL)
-        * (SHARES[signal.cause] / counts[signal.cause] / total)
-        for signal in signals
-    )
+    """The weighted mean over the kinds of signal, of each kind's weighted mean over its lengths.
+
+    High signals are damped by a logarithm, so that several which agree count for more than one alone.
+    """
+    totals: Counter[str] = Counter()
+    for signal in signals:
+        totals[signal.cause] += LENGTH_WEIGHTS[signal.length]
+    mean = ZERO
+    for signal in signals:
+        share = SHARES[signal.cause] / sum(SHARES[cause] for cause in totals)
+        weight = share * LENGTH_WEIGHTS[signal.length] / totals[signal.cause]
+        mean = (
+            xp.log(1 + xp.where(signal.known, signal.distance, TYPICAL) / DAMPING) * (DAMPING * weight) + mean
+        )
+    return mean
 
 
 def across_metrics(xp: Operations, scores: Array) -> Array:
