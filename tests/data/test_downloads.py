@@ -84,6 +84,11 @@ def test_labels_with_digits_stay_labels(panel_of):
     assert panel_of(text, past="room").schema.covariates[0].categorical
 
 
+def test_a_column_of_ticks_is_a_category(panel_of):
+    panel = panel_of("ds,y,promo\n1,5,\n2,9,x\n3,5,\n", future="promo")
+    assert panel.decode("promo", panel.covariates["promo"]).tolist() == [None, "x", None]
+
+
 def test_row_numbers_that_pandas_saved_are_no_data(panel_of, tmp_path):
     table = pd.DataFrame({"date": pd.date_range("2024", periods=9), "sold": 1.0}).iloc[[3, 1, 2, 4, 0]]
     table.to_parquet(tmp_path / "saved.parquet")

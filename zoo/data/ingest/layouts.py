@@ -55,7 +55,10 @@ def periods_across(names: Sequence[str]) -> dict[str, str]:
     from zoo.data.ingest.cells import dates
 
     kinds = dates.label_frequencies(list(names))
-    groups = ([name for name, kind in zip(names, kinds, strict=True) if kind == one] for one in set(kinds))
+    groups = (
+        [name for name, kind in zip(names, kinds, strict=True) if kind == one]
+        for one in set(kinds) - {None} or {None}
+    )
     times = {name for group in groups if len(group) > 1 for name in _in_time_order(group)}
     return {name: name for name in names if name in times} if len(times) >= max(2, len(names) / 3) else {}
 

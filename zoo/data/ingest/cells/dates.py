@@ -151,7 +151,7 @@ def label_frequencies(labels: list[str]) -> list[str | None]:
     if not cells.cast(pl.Float64, strict=False).has_nulls():
         return [None] * len(labels)
     words = _tidy(_parts(cells)["date"]).str.count_matches(" ")
-    kind: pl.Expr = pl.when(words >= 2).then(pl.lit("1d")).when(words == 1).then(pl.lit("1mo"))
+    kind: pl.Expr = pl.when(words == 1).then(pl.lit("1mo")).otherwise(pl.lit("1d"))
     for freq, pattern in _FREQUENCIES.items():
         kind = pl.when(cells.str.contains(pattern)).then(pl.lit(freq)).otherwise(kind)
     return pl.select(pl.when(looks_like_time(cells)).then(kind)).to_series().to_list()

@@ -59,7 +59,10 @@ class Numbers:
             return False
         if not cells.cast(float, strict=False).has_nulls():
             return True
-        cells = cells.filter(~spelling.is_missing(cells))
+        missing = spelling.is_missing(cells)
+        if missing.all():  # Without any number, an x is a tick and not a gap.
+            return not cells.str.to_lowercase().is_in(["x", "*"]).any()
+        cells = spelling.ascii_digits(cells.filter(~missing))
         count = units.looks_numeric(cells).sum()
         return count == len(cells) or count > max(len(cells) / 2, 8)
 
@@ -211,9 +214,8 @@ class Numbers:
     def _has_other_marks(self) -> bool:
         """Only a comma or a second dot can show that dots part thousands. This is quick to rule out."""
         texts = [name for name in list(self.table.columns)[:30] if self.table.native(name) is None]
-        return any(
-            self.table.text(name).str.contains(r"[,\uff0c\uff0e\u066b\u066c]|\..*\.").any() for name in texts
-        )
+        samples = (self.table.text(name).gather_every(self.table.height // 5000 + 1) for name in texts)
+        return any(cells.str.contains(r"[,\uff0c\uff0e\u066b\u066c]|\..*\.").any() for cells in samples)
 
     def _thousands(self, name: str, digits: pl.Series) -> str:
         from zoo.data.ingest.cells import spelling
@@ -257,7 +259,7 @@ class Numbers:
         for name in [name for name in list(self.table.columns)[:30] if self.table.native(name) is None]:
             cells = self.table.sample(name)
             if not cells.str.contains(r"^(\d\d?\.\d{4}|\d{4}\.\d\d)$").all():  # months, not numbers
-                proofs = spelling.proofs(spelling.bare(cells))
+                proofs = spelling.proofs(spelling.bare(spelling.ascii_digits(cells)))
                 marks |= {mark for mark, proof in proofs.items() if proof.sum() > len(cells) / 10}
         return marks.pop() if len(marks) == 1 else None
 

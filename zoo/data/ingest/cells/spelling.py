@@ -48,7 +48,7 @@ def bare(cells: pl.Series) -> pl.Series:
         .str.to_lowercase()
         .replace(_TRUTHS)
     )
-    return ascii_digits(cells).to_frame().select(text).to_series()
+    return cells.to_frame().select(text).to_series()
 
 
 def looks_like_digits(cells: pl.Series) -> pl.Series:

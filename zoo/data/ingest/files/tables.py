@@ -16,6 +16,7 @@ from zoo.data.ingest.layouts import periods_across
 from zoo.data.ingest.table import Table
 from zoo.messages import AmbiguousError, InputError, listed
 
+_COLUMNS = 100  # that are looked at
 _MAX_BREAKS = 200  # A sheet with more has a remark between any two rows, and not a table.
 
 
@@ -84,8 +85,8 @@ def _has(table: Table, columns: tuple[str, ...]) -> bool:
 
 def _side_by_side(cells: pl.DataFrame) -> list[pl.DataFrame]:
     """An empty column parts two tables if there are dates on both sides of it."""
-    filled = [bool((column != "").any()) for column in cells]
-    starts = [place for place in range(1, min(cells.width, 100)) if filled[place] and not filled[place - 1]]
+    filled = [bool((column != "").any()) for column in cells[:, :_COLUMNS]]
+    starts = [place for place in range(1, len(filled)) if filled[place] and not filled[place - 1]]
     sides = [cells[:, first:stop] for first, stop in pairwise([0, *starts, cells.width])]
     if len(sides) < 2:
         return [cells]
@@ -96,8 +97,9 @@ def _side_by_side(cells: pl.DataFrame) -> list[pl.DataFrame]:
 def _one_under_another(cells: pl.DataFrame, lines: np.ndarray) -> list[tuple[pl.DataFrame, np.ndarray]]:
     """A new table begins at a row of names that has rows of data before it, and one after it."""
     text = pl.all().fill_null("")
-    blank = cells.select(pl.all_horizontal(text == "")).to_series().to_numpy()
-    worded = cells.select(pl.all_horizontal(~text.str.contains(r"^[^\pL#]*\d"))).to_series().to_numpy()
+    left = cells[:, :_COLUMNS]
+    blank = left.select(pl.all_horizontal(text == "")).to_series().to_numpy()
+    worded = left.select(pl.all_horizontal(~text.str.contains(r"^[^\pL#]*\d"))).to_series().to_numpy()
     breaks = np.flatnonzero(~(blank | worded)[:-1] & (blank | worded)[1:]) + 1
     filled = np.flatnonzero(~blank)
     starts: list[int] = []
