@@ -205,6 +205,6 @@ def readings():
 def tasks(serving, home, cases, readings):
     """A server with a classifier and a scorer."""
     zoo.train(cases, task="classify", model="tcn", steps=20, out=home / "kinds")
-    zoo.detect(readings, model="naive", out=home / "alarm")
+    zoo.detect(readings, out=home / "alarm")
     with serving(home / "kinds", home / "alarm", "--max-batch=16") as server:
         yield server

@@ -283,6 +283,7 @@ def test_events_are_listed_and_each_can_be_gone_to(page, tasks, tmp_path):
     drop(page, long_csv=pl.DataFrame({"ds": steps, "y": readings}).write_csv().encode())
     events = page.locator("#events tr:has(td)")
     expect(page.locator("#title")).to_have_text(f"{events.count()} events")
+    expect(page.locator("#legend")).to_contain_text("could not be judged")
     page.screenshot(path=tmp_path / "events.png", full_page=True)
     events.filter(has=page.get_by_text("1300", exact=True)).get_by_role("button", name="Show").click()
     assert "1300" in page.locator("#rows td").all_text_contents()

@@ -1,11 +1,14 @@
 """Classifiers and anomaly scorers go through the same three protocols."""
 
 import jsonschema
+import numpy as np
 import polars as pl
 import pytest
 import tritonclient.http as triton
 
 import zoo
+from zoo.runtime.engine import OnnxEngine
+from zoo.serve.example import example_table
 
 
 def described_rows(server, url, table):
@@ -45,3 +48,25 @@ def test_a_scorer_flags_the_spike(tasks, readings):
 def test_each_takes_its_own_example(tasks, url):
     example = tasks.get(url.rpartition("/")[0] + "/example.csv").content
     assert tasks.post(url + "?history=5", example).json()["rows"]
+
+
+def test_start_limits_the_reply_and_a_point_without_history_is_not_judged(tasks, readings):
+    whole = tasks.post("/models/alarm/detect", readings.write_csv()).json()
+    reply = tasks.post("/models/alarm/detect?start=390", readings.write_csv()).json()
+    assert [row["ds"] for row in reply["rows"]] == list(range(390, 400))
+    assert reply["rows"] == [pytest.approx(row) for row in whole["rows"][390:]]
+    assert [event["peak"] for event in reply["events"]] == [390]
+    (alone,) = tasks.post("/models/alarm/detect", [{"ds": 400, "y": 9999}]).json()["rows"]
+    assert alone["score"] is None and alone["anomaly"] is None
+
+
+def test_a_scorers_example_is_normal_but_for_its_spike(tmp_path):
+    hours, random = np.arange(1500), np.random.default_rng(0)
+    latency = random.normal(2000 + 300 * np.sin(hours * np.pi / 12), 50)
+    times = np.datetime64("2023-01-01", "us") + hours.astype("timedelta64[h]")
+    table = pl.DataFrame({"ds": times, "latency": latency, "idle": random.normal(1 - latency / 4000, 0.02)})
+    zoo.detect(table, target="latency,idle", out=tmp_path / "run")
+    example = example_table(OnnxEngine(tmp_path / "run/model.onnx"))
+    assert 1500 < example["latency"].median() < 2500 and not example["latency"].is_in(latency.tolist()).any()
+    flagged = zoo.detect(example, run=tmp_path / "run").table.filter("anomaly")
+    assert flagged["y"].max() == example["latency"].max() and len(flagged) < len(example) / 20

@@ -4,22 +4,72 @@ It is made from the rounded ranges in the signature, so it shows none of the rea
 """
 
 import math
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from zoo.data.ranges import TrainedRange
+from zoo.messages import collecting_notes
+from zoo.runtime.engine import OnnxEngine
+from zoo.runtime.predictor import DEFAULTS, Predictor
 from zoo.runtime.signature import Signature, Tensor
+from zoo.tasks.detect.task import score_table
 
 FIRST_DAY = np.datetime64("2024-01-01", "us")
 MIN_STEPS, MAX_STEPS = 8, 1000
 STEPS_SCORED = 100
 UNKNOWN_RANGE = TrainedRange(low=50, high=150)  # for runs of earlier releases
-WAVE, NOISE = 0.2, 0.02  # as shares of the trained range
 
 
-def example_table(signature: Signature) -> Any:
-    """One seasonal series in the middle of the trained range. A scorer's has a spike near its end."""
+class Shape(NamedTuple):
+    """A generated series, in shares of the trained range."""
+
+    level: float = 0.5
+    wave: float = 0.2
+    noise: float = 0.02
+    spike: bool = False
+
+
+SHAPES_TRIED = {
+    "noise": (0.005, 0.02, 0.05, 0.12),
+    "wave": np.linspace(-0.4, 0.4, 17),
+    "level": np.linspace(0.1, 0.9, 17),
+}
+MAX_TARGETS_FITTED = 4
+
+
+def example_table(engine: OnnxEngine) -> Any:
+    """One seasonal series within the trained range. A scorer's has a spike near its end."""
+    signature = engine.signature
+    shapes = [Shape()] * len(signature.table.targets)
+    if signature.task == "detect":
+        shapes = _usual_shapes(Predictor(signature, engine), shapes)
+        shapes[0] = shapes[0]._replace(spike=True)
+    return _table(signature, shapes)
+
+
+def _usual_shapes(scorer: Predictor, shapes: list[Shape]) -> list[Shape]:
+    """The shapes that a scorer finds least unusual, by two rounds of coordinate descent.
+
+    It has learned how its data swings and how noisy it is, and would flag any other series from end to end.
+    """
+
+    def mean_squared_score(tried: list[Shape]) -> float:
+        table = _table(scorer.signature, tried).head(MAX_STEPS)
+        with collecting_notes():
+            scored = score_table(scorer, table, DEFAULTS)
+        return float(np.mean(np.nan_to_num(scored.score) ** 2))
+
+    targets = range(min(len(shapes), MAX_TARGETS_FITTED))
+    for _, target, (name, values) in product(range(2), targets, SHAPES_TRIED.items()):
+        before, after = shapes[:target], shapes[target + 1 :]
+        changed = (shapes[target]._replace(**{name: value}) for value in values)
+        shapes = min(([*before, shape, *after] for shape in changed), key=mean_squared_score)
+    return shapes
+
+
+def _table(signature: Signature, shapes: list[Shape]) -> Any:
     import polars as pl
 
     schema = signature.table
@@ -31,7 +81,7 @@ def example_table(signature: Signature) -> Any:
         schema.time[0] if len(schema.time) == 1 else "ds": _times(signature, steps),
     }
     for index, target in enumerate(schema.targets):
-        columns[target] = np.where(steps < history, _readings(signature, index, steps), np.nan)
+        columns[target] = np.where(steps < history, _readings(signature, shapes[index], index, steps), np.nan)
     for tensor in signature.inputs:
         if tensor.column is not None:
             known, value = history if "n" in tensor.shape else len(steps), _usual_value(tensor)
@@ -54,18 +104,18 @@ def _times(signature: Signature, steps: np.ndarray) -> Any:
     return times.dt.replace_time_zone("UTC").dt.convert_time_zone(grid.zone) if grid.zone else times
 
 
-def _readings(signature: Signature, target: int, steps: np.ndarray) -> np.ndarray:
+def _readings(signature: Signature, shape: Shape, target: int, steps: np.ndarray) -> np.ndarray:
     trained = signature.target_ranges.get(signature.table.targets[target], UNKNOWN_RANGE)
     width = trained.high - trained.low or trained.most
     season = next(
         (season for season in (*signature.seasons, *signature.table.grid.seasons) if season > 1), 12
     )
-    shape = WAVE * np.sin(2 * np.pi * steps / season + target)
-    shape += np.random.default_rng(target).uniform(-NOISE, NOISE, len(steps))
-    if signature.task == "detect" and target == 0:
-        shape[-STEPS_SCORED // 4] = 2
+    shares = shape.level + shape.wave * np.sin(2 * np.pi * steps / season)
+    shares = np.clip(np.random.default_rng(target).normal(shares, shape.noise), 0, 1)
+    if shape.spike and target == 0:
+        shares[-STEPS_SCORED // 4] = 2.5
     decimals = 3 - math.floor(math.log10(width))
-    return np.round((trained.low + trained.high) / 2 + width * shape, decimals)
+    return np.round(trained.low + width * shares, decimals)
 
 
 def _usual_value(tensor: Tensor) -> str | float:

@@ -59,7 +59,9 @@ class InputMonitor:
     def _count(self, model: str, signature: Signature, inputs: Arrays) -> None:
         read = None
         if signature.reads_history:
-            read = _steps_read(inputs["history"], signature.context)
+            history = inputs["history"]
+            reads_all = signature.alarm and signature.alarm.scoring  # It scores each point that it can.
+            read = _steps_read(history, history.shape[1] if reads_all else signature.context)
             self._histories.labels(model).inc(len(read))
             self._short.labels(model).inc(int((read.sum(axis=1) < signature.context).sum()))
         for tensor in signature.inputs:

@@ -12,7 +12,7 @@ from zoo.runtime.inputs import InputBuilder, batch_size
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import DEFAULTS, Predictor
 from zoo.runtime.signature import Arrays
-from zoo.serve.protocols.tensors import check_sizes
+from zoo.serve.protocols.tensors import check_sizes, output_size
 from zoo.serve.service import Service
 from zoo.serve.versions import Version
 
@@ -49,18 +49,23 @@ class RequestPredictor(Predictor):
         return self.panel
 
     def admit(self, panel: Panel) -> None:
-        signature, self.panel = self.signature, panel
-        answers_each_row = signature.task == "detect" or not signature.reads_history
-        if answers_each_row:
-            steps = int(panel.sizes.sum()) // len(panel)
+        self.panel, longest = panel, int(panel.lengths.max())
+        check_sizes(self.signature, len(panel), longest, self._reply_size(panel), self.service.options)
+
+    def _reply_size(self, panel: Panel) -> int:
+        """About how many values the reply will hold."""
+        signature, options = self.signature, self.options
+        if signature.task == "detect":
+            return 3 * panel.target.size  # a forecast, a score and a flag for each reading
+        if signature.label:
+            return output_size(signature, len(panel), 0)
+        if signature.reads_history:
+            steps = len(panel) * max(steps_ahead(signature, panel, options), signature.horizon)
         else:
-            steps = 1 if signature.label else steps_ahead(signature, panel, self.options)
-        rounds = -(-steps // signature.horizon)
-        # Other quantiles and components widen the reply, by a column each.
-        usual = 1 + len(signature.levels)
-        more = len(self.options.quantiles or ()) + self.options.components * (len(signature.inputs) + 4)
-        repeats = rounds * (1 + more // usual)
-        check_sizes(signature, len(panel), int(panel.lengths.max()), self.service.options, repeats)
+            steps = int(panel.sizes.sum())
+        parts = 4 + len(signature.table.covariates) if options.components else 0
+        columns = 1 + len(signature.levels) + len(options.quantiles or ()) + parts
+        return steps * columns * len(signature.table.targets)
 
     def _with_history(self, panel: Panel) -> Panel:
         """Join rows that continue the run's own to its history, or refuse to forecast from them alone."""

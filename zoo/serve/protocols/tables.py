@@ -61,8 +61,8 @@ async def describe_model(request: Request) -> Response:
 
 async def example(request: Request) -> Response:
     service = service_of(request)
-    signature = service.version(request).engine.signature
-    return await service.scheduler.in_thread(lambda: _csv(example_table(signature)))
+    engine = service.version(request).engine
+    return await service.scheduler.in_thread(lambda: _csv(example_table(engine)))
 
 
 async def preview(request: Request) -> Response:
@@ -85,7 +85,7 @@ async def answer(request: Request) -> Response:
         if options.history:
             tables["history"] = _history(predictor.panel, options.history)
         reply: dict[str, Any] = {"model": version.name, "version": version.number}
-        reply |= {name: orjson.Fragment(text_times(table).write_json()) for name, table in tables.items()}
+        reply |= {name: _json(table) for name, table in tables.items()}
         if options.csv:
             reply["csv"] = csv_text(tables["rows"])
         return json_response(reply | {"notes": notes})
@@ -151,6 +151,10 @@ def _history(panel: Panel, steps: int) -> Any:
     return to_table(
         panel, series.repeat(len(targets)), at.repeat(len(targets)), named | {"y": values.ravel()}
     )
+
+
+def _json(table: Any) -> orjson.Fragment:
+    return orjson.Fragment(text_times(table).write_json() if len(table) else "[]")
 
 
 def _csv(table: Any, headers: dict[str, str] | None = None) -> Response:

@@ -78,14 +78,20 @@ def check_shapes(signature: Signature, inputs: Arrays, limits: ServeOptions) -> 
     n -= signature.horizon if "n+horizon" in first.shape else 0
     if batch < 1 or n < signature.reads_history:
         raise _misshapen(first, inputs, f" with the horizon {signature.horizon}, and cannot be empty")
-    check_sizes(signature, batch, n, limits)
+    check_sizes(signature, batch, n, output_size(signature, batch, n), limits)
     for tensor in signature.inputs:
         if inputs[tensor.name].shape != (sizes := tensor.sizes(batch, n, signature.horizon)):
             raise _misshapen(tensor, inputs, f", here {list(sizes)}")
 
 
-def check_sizes(signature: Signature, batch: int, n: int, limits: ServeOptions, repeats: int = 1) -> None:
-    """Refuse a request past the limits. Its reply is `repeats` times as large as the graph's outputs."""
+def output_size(signature: Signature, batch: int, n: int) -> int:
+    """How many values the graph returns. A scorer returns a point for each step past its context."""
+    past_context = max(n - signature.context, 0)
+    return sum(math.prod(one.sizes(batch, past_context, signature.horizon)) for one in signature.outputs)
+
+
+def check_sizes(signature: Signature, batch: int, n: int, values: int, limits: ServeOptions) -> None:
+    """Refuse a request of too many series or steps, or whose reply would hold too many `values`."""
     if batch > limits.max_batch:
         raise InputError(
             f"The request has {batch:,} series, and the limit is {limits.max_batch:,}. Split it."
@@ -95,9 +101,6 @@ def check_sizes(signature: Signature, batch: int, n: int, limits: ServeOptions, 
             f"A series has {n:,} steps, and the limit is {limits.max_history:,}. "
             f"The model reads only the last {signature.context:,}."
         )
-    values = repeats * sum(
-        math.prod(tensor.sizes(batch, n, signature.horizon)) for tensor in signature.outputs
-    )
     if values > MAX_REPLY_VALUES:
         raise InputError(
             f"The reply would hold {values:,} values, and the limit is {MAX_REPLY_VALUES:,}. Split it."
