@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoo.data.panel import Panel
+from zoo.data.ranges import trained_ranges
 from zoo.messages import InputError, log
 from zoo.runtime.config import ModelConfig
 from zoo.runtime.scorer import DETAILS, Alarm, ScoringConfig
@@ -105,7 +106,8 @@ def _fitted(
 ) -> Scoring:
     linear = ModelConfig(table=normal.schema.replace(covariates=()), horizon=1, seasons=(1,), levels=())
     alarm = alarm.replace(scoring=plan_scoring(normal, options, wide))
-    config = (network.config if network else linear).replace(alarm=alarm)
+    config = network.config if network else linear
+    config = config.replace(alarm=alarm, ranges=trained_ranges(normal) | config.ranges)
     return fit(Scoring(config, {}, network.engine if network else None), normal, options.seed)
 
 
