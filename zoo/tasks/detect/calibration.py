@@ -15,6 +15,7 @@ MIN_BLOCKS, MAX_BLOCK_SIZE = 12, 500
 TOP = 0.75  # the quantile of the blocks' maxima that is matched: a quarter of them may hold real anomalies
 # A spread that was narrower by chance would make a small departure score high.
 LEAST_SPREADS = {"shape": 0.3, "calm": 0.3, "evidence": 0.45, "incident": 1.0, "network": 2.0}
+DOUBT = 40  # so many distances show their spread so poorly that it is doubled
 COARSE = 0.2  # the resolution, as a share of a usual step, from which a calm stretch is only rounding
 # On generated and public series, false events fell by about a factor of e for each `SLOPE` of threshold.
 USUAL_RATE, USUAL_THRESHOLD, SLOPE = 1e-4, 6.0, 0.8
@@ -62,4 +63,5 @@ def _matched(distances: np.ndarray, least_spread: float) -> tuple[float, float]:
     median, top = np.median(distances), np.quantile(maxima, TOP)
     share = min(0.05, -math.log(TOP) * blocks / len(distances))  # of the distances, that lie above `top`
     factor = (-NormalDist().inv_cdf(share / 2) - TYPICAL) / max(top - median, least_spread)
+    factor /= 1 + DOUBT / len(distances)
     return median - TYPICAL / factor, factor

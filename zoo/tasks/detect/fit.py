@@ -13,7 +13,7 @@ from zoo.tasks.detect.examples import Examples
 from zoo.tasks.detect.scoring import Scoring
 from zoo.tasks.detect.signals import Signal
 
-FOLDS = 3
+FOLDS = 6
 DITHER = 0.4  # of the resolution. Noise of this size is added, so that one count more is never a surprise.
 WANDERING = 0.7  # a series wanders if its recent level leaves under this share of its spread about its mean
 WILD = 1.5 * USUAL_THRESHOLD  # a held-out score from which a reading is no example of what is normal
@@ -104,7 +104,7 @@ def _ranges(scoring: Scoring, normal: Panel) -> tuple[Arrays, np.ndarray]:
 def _held_out_signals(
     scoring: Scoring, normal: Panel, examples: Examples, random: np.random.Generator
 ) -> list[Signal]:
-    """Each signal over all the rows, measured in each third of the time with weights from the rest."""
+    """Each signal over all the rows, measured in each fold of the time with weights from the rest."""
     series, steps = rows_of(normal)
     found: dict[tuple[str, int], np.ndarray] = {}
     for fold in range(FOLDS):

@@ -15,7 +15,7 @@ from zoo.tasks.detect.scoring import LENGTH_WEIGHTS
 DAY = 86_400
 LENGTHS = tuple(LENGTH_WEIGHTS)
 STRETCHES_NEEDED = 6  # a length is used if a series holds it so many times
-DATED_BLOCK, UNDATED_BLOCK, MAX_DAY_BLOCK = 28, 128, 1_440
+DATED_BLOCK, UNDATED_BLOCK, MAX_DAY_BLOCK = 28, 256, 1_440
 SEASON_GAIN = 0.7  # readings a season apart must differ by under this share of what others do
 MAX_MEMORY, MAX_MIN_DURATION = 20_000, 1_000
 

@@ -25,7 +25,9 @@ SILENCES = ("stuck", "missing")
 CAUSES = (*SHARES, *SILENCES)
 """The graph names the kind of signal that scored highest by its place here."""
 TYPICAL = np.float64(0.674)  # the median size of normal noise, which a signal that is not known counts as
-CLEAR = 4.5  # from here on one signal stands out by itself: normal noise passes it once in 150,000 steps
+CLEAR = 5.0  # from here on, one signal stands out by itself
+SHORT = 4
+LONE_ERROR_MARGIN = 2.0  # keeps the ordinary errors of the linear forecast from drowning the evidence
 SILENCE = 2  # a stuck or missing reading scores so many times the threshold
 LEADING = 0.8  # the share of the highest score from which a metric is said to drive an incident
 OWN_WEIGHTS = "scoring/"  # begins the stored name of each weight that is not the forecaster's
@@ -69,7 +71,7 @@ class Scoring:
         stretches = [self.calibrated(signal) for signal in self.stretches(history, steps + echo)]
         silences = self._silences(history, steps + echo)
         error = self.calibrated(error)
-        ongoing = is_ongoing(xp, [*silences, *stretches], error, echo)
+        ongoing = is_ongoing(xp, [*silences, *stretches], echo)
 
         signals = [self._directed(signal) for signal in (*(each.after(echo) for each in stretches), error)]
         silences = [signal.after(echo) for signal in silences]
@@ -97,8 +99,8 @@ class Scoring:
         if not self.design.detector:
             return error
         score = self.on_scale("evidence", evidence(xp, signals))
-        if self.forecaster:  # it alone knows of covariates and holidays, so it needs no other's support
-            score = xp.maximum(score, error)
+        # A large error needs no support, least of all from a network, which alone knows the covariates.
+        score = xp.maximum(score, error if self.forecaster else error - LONE_ERROR_MARGIN)
         if len(self.config.table.targets) == 1:
             return score
         incident, highest = self.on_scale("incident", across_metrics(xp, score)), xp.max(score, 0)[None]
@@ -174,26 +176,27 @@ def across_metrics(xp: Operations, scores: Array) -> Array:
     return xp.sqrt(xp.sum(scores * scores, 0))[None]
 
 
-def is_ongoing(xp: Operations, signals: list[Signal], error: Signal, echo: int) -> Array:
+def is_ongoing(xp: Operations, signals: list[Signal], echo: int) -> Array:
     """Whether a high score speaks of this step, and is not the echo of an anomaly that is over.
 
-    An anomaly stays in a long stretch, and in a forecaster's window, after its end. So once a signal has been
-    clear, only a clear signal counts, and only one whose stretch holds no step at which a shorter was clear.
-    The `signals` begin `echo` steps before the forecast's `error`.
+    An anomaly stays in a long stretch, and in a forecaster's window, after its end. So for `echo` steps after
+    a signal has been clear, a step counts only if a signal no longer than that one is clear again. The
+    `signals` come shortest first, and begin `echo` steps before the result.
     """
-    shorter = own = fresh = signals[0].known & ~signals[0].known
-    fresh = fresh[:, :, echo:]
+    shorter = alone = signals[0].known & ~signals[0].known
+    fresh = shorter[:, :, echo:]
     for length, alike in groupby(signals, lambda signal: signal.length):
-        clear_now = shorter
+        # A short stretch is soon free of the anomaly, and seldom clear by chance.
+        reach = length if length <= SHORT else echo + 1
+        blocked = rolling_any(shorter[:, :, echo + 1 - reach :], reach)
         for signal in alike:
-            clear, earlier = signal.distance > CLEAR, shorter
-            if signal.cause == "relation":  # one metric that is out by itself upsets every other's relation
-                earlier = shorter | (xp.max(xp.astype(own, "float64"), 0)[None] > 0)
+            clear = signal.distance > CLEAR
+            if signal.cause == "relation":  # A metric that is out alone upsets the relation of every other.
+                any_alone = xp.max(xp.astype(alone, "float64"), 0)[None] > 0
+                blocked = blocked | rolling_any(any_alone[:, :, echo + 1 - reach :], reach)
             else:
-                own = own | clear
-            fresh = fresh | (clear[:, :, echo:] & ~rolling_any(earlier[:, :, echo - length + 1 :], length))
-            clear_now = clear_now | clear
-        shorter = clear_now
+                alone = alone | clear
+            fresh, shorter = fresh | (clear[:, :, echo:] & ~blocked), shorter | clear
     return fresh | ~rolling_any(shorter, echo + 1)
 
 
