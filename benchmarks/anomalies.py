@@ -24,7 +24,7 @@ import pandas as pd
 import zoo
 from zoo.api.detect import Detection
 from zoo.tasks.detect.labels import Tally
-from zoo.tasks.detect.points import ONGOING, SCORE
+from zoo.tasks.detect.points import ONGOING, SCORE, ScoredPoints
 
 Z_WINDOWS = (24, 100, 288, 1000, 2304)
 FOREST_WINDOWS = (1, 4, 16)
@@ -40,6 +40,12 @@ def tally(found: Detection, score: np.ndarray, threshold: float) -> Tally:
     details[:, 0, SCORE], details[:, 0, ONGOING] = score, 1
     points = replace(found.points, details=details, alarm=found.points.alarm.replace(threshold=threshold))
     return found.spans.tally(points)
+
+
+def without_gaps(found: Detection) -> ScoredPoints:
+    """NAB labels no gap in the readings, and no baseline can flag one."""
+    details = np.where(np.isnan(found.points.panel.target)[..., None], np.nan, found.points.details)
+    return replace(found.points, details=details)
 
 
 def best(files: list[Detection], scores: list[np.ndarray], whole: bool) -> Tally:
@@ -91,6 +97,9 @@ def nab(folder: Path, peers: Path) -> None:
             zoo.detect(path, windows=folder / "windows.json", seed=seed) for path in folder.glob("*.csv")
         ]
         show(f"zoo, seed {seed}", total(found.spans.tally(found.points) for found in files))
+        show(
+            "  without its events for gaps", total(found.spans.tally(without_gaps(found)) for found in files)
+        )
     series = [found.points.panel.target[:, 0] for found in files]
     baselines = {f"z-score over {window}": [rolling_z(y, window) for y in series] for window in Z_WINDOWS}
     baselines |= {f"forest on {width}": scores for width, scores in forest(peers, series).items()}

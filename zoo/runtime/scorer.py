@@ -38,6 +38,8 @@ class ScoringConfig(FrozenModel):
     """Whether a block is a whole number of seasons, so that a reading is like those a block earlier."""
     detector: DetectorConfig | None = None
     """Without one, a reading is judged by its forecast alone."""
+    network: bool = False
+    """The forecast is that of the config's members. Otherwise it is linear."""
     pooled: bool = False
     """It learned from several ids, so each series' level and scale come from its own history alone."""
     wide: bool = False

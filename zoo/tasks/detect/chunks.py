@@ -10,7 +10,7 @@ from zoo.runtime.inputs import InputBuilder
 from zoo.runtime.signature import Arrays, Signature
 
 CELLS_A_CALL = 4_096  # points by metrics: a detector's arrays then stay in the cache
-MIN_POINTS = 512  # in a chunk of a long series, so that its context is a small part of the work
+NETWORK_POINTS = 512  # in a call, if a network forecasts each from a window of its own
 
 
 def chunks(
@@ -21,7 +21,11 @@ def chunks(
     With them come the panel's rows that they score, as `[batch, points]` with -1 for padding.
     """
     counts, metrics = np.maximum(stop - first, 0), panel.target.shape[1]
-    most = max(MIN_POINTS, CELLS_A_CALL // metrics)
+    assert signature.alarm and signature.alarm.scoring
+    # A chunk is no shorter than its context, which would otherwise be most of the work.
+    most = (
+        NETWORK_POINTS if signature.alarm.scoring.network else max(signature.context, CELLS_A_CALL // metrics)
+    )
     # Series of about one length go together, so that little is padding.
     groups = np.ceil(np.log2(np.clip(counts, 1, most)))
     for group in np.unique(groups[counts > 0]):

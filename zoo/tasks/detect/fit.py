@@ -17,6 +17,7 @@ FOLDS = 6
 DITHER = 0.4  # of the resolution. Noise of this size is added, so that one count more is never a surprise.
 WANDERING = 0.7  # a series wanders if its recent level leaves under this share of its spread about its mean
 WILD = 1.5 * USUAL_THRESHOLD  # a held-out score from which a reading is no example of what is normal
+MAX_WILD_SHARE = 0.25  # more are no anomaly, but another way in which the series behaves
 
 
 def unlearned_weights(metrics: int) -> Arrays:
@@ -29,7 +30,7 @@ def fit(scoring: Scoring, normal: Panel, seed: int) -> Scoring:
     """The scorer with its weights.
 
     Its signals are calibrated by cross-validation, since normal data is nearer to a summary of itself than
-    later data will be.
+    later data will be. Readings that this shows to be anomalies are left out of a second fit.
     """
     random = np.random.default_rng(seed)
     resolution = np.array([_resolution(values[np.isfinite(values)]) for values in normal.target.T])
@@ -37,15 +38,25 @@ def fit(scoring: Scoring, normal: Panel, seed: int) -> Scoring:
     normal = replace(
         normal, target=normal.target + DITHER * resolution * random.normal(size=normal.target.shape)
     )
+    fitted, scores = _fit_once(scoring, normal, resolution, random)
+    wild = scores > WILD
+    if wild.any() and wild.mean() < MAX_WILD_SHARE:
+        cleaned = replace(normal, target=np.where(wild[:, None], np.nan, normal.target))
+        fitted, _ = _fit_once(scoring, cleaned, resolution, random)
+    return fitted
+
+
+def _fit_once(
+    scoring: Scoring, normal: Panel, resolution: np.ndarray, random: np.random.Generator
+) -> tuple[Scoring, np.ndarray]:
+    """The fitted scorer, and the held-out score of each row."""
     ranges, usual_step = _ranges(scoring, normal)
     scoring = replace(scoring, weights=scoring.weights | ranges)
-
     examples = Examples(scoring, normal)
     signals = _held_out_signals(scoring, normal, examples, random)
     calibration, scores = calibrate(scoring, signals, (resolution / usual_step)[:, None, None])
-    wild = np.convolve(scores > WILD, np.ones(scoring.design.longest))[: len(scores)] > 0
-    learned = examples.weights(~wild | (wild.mean() > 0.5), random)
-    return replace(scoring, weights=scoring.weights | calibration | learned)
+    learned = examples.weights(np.ones(len(scores), bool), random)
+    return replace(scoring, weights=scoring.weights | calibration | learned), scores
 
 
 def _column_weights(normal: Panel, resolution: np.ndarray, pooled: bool) -> Arrays:

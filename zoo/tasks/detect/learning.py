@@ -56,7 +56,7 @@ def check_enough(panel: Panel, learned: np.ndarray) -> None:
 
 def unlearned(config: ModelConfig, alarm: Alarm, forecaster: Engine | None = None) -> Scoring:
     """A scorer that has only its forecaster's intervals to go by."""
-    alarm = alarm.replace(scoring=ScoringConfig(block=4), memory=0, tail=None)
+    alarm = alarm.replace(scoring=ScoringConfig(block=4, network=True), memory=0, tail=None)
     return Scoring(config.replace(alarm=alarm), unlearned_weights(len(config.table.targets)), forecaster)
 
 
@@ -105,7 +105,7 @@ def _fitted(
     normal: Panel, alarm: Alarm, options: DetectOptions, network: Network | None, wide: bool
 ) -> Scoring:
     linear = ModelConfig(table=normal.schema.replace(covariates=()), horizon=1, seasons=(1,), levels=())
-    alarm = alarm.replace(scoring=plan_scoring(normal, options, wide))
+    alarm = alarm.replace(scoring=plan_scoring(normal, options).replace(wide=wide, network=bool(network)))
     config = network.config if network else linear
     config = config.replace(alarm=alarm, ranges=trained_ranges(normal) | config.ranges)
     return fit(Scoring(config, {}, network.engine if network else None), normal, options.seed)

@@ -55,7 +55,7 @@ def detector_config(options: DetectOptions) -> DetectorConfig:
     )
 
 
-def plan_scoring(normal: Panel, options: DetectOptions, wide: bool) -> ScoringConfig:
+def plan_scoring(normal: Panel, options: DetectOptions) -> ScoringConfig:
     grid, steps, pooled = normal.schema.grid, int(np.quantile(normal.sizes, 0.9)), len(normal) > 1
     memory = None if options.memory is None else steps_in(options.memory, grid, "--memory", MAX_MEMORY)
     wanted = max(4, memory // MAJORITY) if memory else _default_block(grid, steps, pooled)
@@ -79,7 +79,6 @@ def plan_scoring(normal: Panel, options: DetectOptions, wide: bool) -> ScoringCo
         seasonal=bool(block),
         detector=None if memory == 0 else detector_config(options).replace(lengths=lengths or LENGTHS[:1]),
         pooled=pooled,
-        wide=wide,
     )
 
 
