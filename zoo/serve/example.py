@@ -4,6 +4,7 @@ It is made from the rounded ranges in the signature, so it shows none of the rea
 """
 
 import math
+from collections.abc import Iterable
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,9 +12,8 @@ import numpy as np
 
 from zoo.data.ranges import TrainedRange
 from zoo.messages import collecting_notes
-from zoo.runtime.engine import OnnxEngine
 from zoo.runtime.predictor import DEFAULTS, Predictor
-from zoo.runtime.signature import Signature, Tensor
+from zoo.runtime.signature import Engine, Signature, Tensor
 from zoo.tasks.detect.task import score_table
 
 FIRST_DAY = np.datetime64("2024-01-01", "us")
@@ -31,7 +31,7 @@ class Shape(NamedTuple):
     spike: bool = False
 
 
-SHAPES_TRIED = {
+SHAPES_TRIED: dict[str, Iterable[float]] = {
     "noise": (0.005, 0.02, 0.05, 0.12),
     "wave": np.linspace(-0.4, 0.4, 17),
     "level": np.linspace(0.1, 0.9, 17),
@@ -39,11 +39,10 @@ SHAPES_TRIED = {
 MAX_TARGETS_FITTED = 4
 
 
-def example_table(engine: OnnxEngine) -> Any:
-    """One seasonal series within the trained range. A scorer's has a spike near its end."""
-    signature = engine.signature
+def example_table(signature: Signature, engine: Engine | None = None) -> Any:
+    """A seasonal series in the trained range. Given a scorer's `engine`, it is normal but for a spike."""
     shapes = [Shape()] * len(signature.table.targets)
-    if signature.task == "detect":
+    if signature.task == "detect" and engine:
         shapes = _usual_shapes(Predictor(signature, engine), shapes)
         shapes[0] = shapes[0]._replace(spike=True)
     return _table(signature, shapes)

@@ -62,7 +62,7 @@ async def describe_model(request: Request) -> Response:
 async def example(request: Request) -> Response:
     service = service_of(request)
     engine = service.version(request).engine
-    return await service.scheduler.in_thread(lambda: _csv(example_table(engine)))
+    return await service.scheduler.in_thread(lambda: _csv(example_table(engine.signature, engine)))
 
 
 async def preview(request: Request) -> Response:
