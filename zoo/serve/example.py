@@ -31,7 +31,7 @@ class Shape(NamedTuple):
     spike: bool = False
 
 
-SHAPES_TRIED: dict[str, Iterable[float]] = {
+SHAPES_TRIED: dict[str, Iterable[Any]] = {
     "noise": (0.005, 0.02, 0.05, 0.12),
     "wave": np.linspace(-0.4, 0.4, 17),
     "level": np.linspace(0.1, 0.9, 17),
