@@ -1,8 +1,9 @@
-"""The one place where independent pieces of work are run: here, or on a Ray cluster."""
+"""The one place where independent pieces of work are run: here, on threads, or on a Ray cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -11,16 +12,33 @@ from zoo.messages import InputError
 Result = TypeVar("Result")
 
 
-def _one_by_one(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-    return (job() for job in jobs)
+_cluster = ContextVar[Callable[..., Iterator[Any]] | None]("cluster", default=None)
 
 
-_runner = ContextVar[Callable[..., Iterator[Any]]]("runner", default=_one_by_one)
+def run_jobs(
+    jobs: Iterable[Callable[[], Result]], threads: int = 1, on_interrupt: Callable[[], None] = lambda: None
+) -> Iterator[Result]:
+    """Each job's result, in the jobs' order. Jobs and results can be pickled, and share no memory.
+
+    Without a cluster, so many `threads` run them, and `on_interrupt` asks those under way to stop.
+    """
+    if spread := _cluster.get():
+        return spread(jobs)
+    return _side_by_side(jobs, threads, on_interrupt) if threads > 1 else (job() for job in jobs)
 
 
-def run_jobs(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-    """Each job's result, in the jobs' order. Jobs and results can be pickled, and share no memory."""
-    return _runner.get()(jobs)
+def _side_by_side(
+    jobs: Iterable[Callable[[], Result]], threads: int, on_interrupt: Callable[[], None]
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for future in [pool.submit(copy_context().run, job) for job in jobs]:
+            yield future.result()
+    except BaseException:
+        on_interrupt()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
@@ -34,8 +52,8 @@ def on_cluster(address: str | None) -> Iterator[None]:
     from zoo.distributed import cluster
 
     with cluster.connected(address):
-        token = _runner.set(cluster.run_jobs)
+        token = _cluster.set(cluster.run_jobs)
         try:
             yield
         finally:
-            _runner.reset(token)
+            _cluster.reset(token)

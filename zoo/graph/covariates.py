@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from zoo.data import expressions
 from zoo.data.schema import Role
-from zoo.graph import features, masked
+from zoo.graph import calendar, features, masked
 from zoo.graph.scaling import Moments
 from zoo.graph.window import Tensor
 from zoo.runtime.config import ModelConfig
@@ -37,7 +37,8 @@ class CovariateEncoder(keras.layers.Layer):
         )
         self.moments = Moments(self.count) if self.count else None
         self.embeddings = [self._embedding(len(config.categories[name])) for name in self.categorical]
-        self.dated = used and role == "future" and bool(config.calendar or config.holidays)
+        self.holidays = config.holidays if (config.table.grid.seconds or 0) <= calendar.DAY else None
+        self.dated = used and role == "future" and bool(config.calendar or self.holidays)
 
     def _embedding(self, categories: int) -> keras.Variable:
         size = min(8, 1 + round(categories**0.35))
@@ -56,7 +57,7 @@ class CovariateEncoder(keras.layers.Layer):
             for name, embedding in zip(self.categorical, self.embeddings, strict=True)
         ]
         if self.dated:
-            channels += features.calendar(inputs["time"], self.config.calendar, self.config.holidays)
+            channels += calendar.channels(inputs["time"], self.config.calendar, self.holidays)
         if not self.moments:
             return channels
         scaled = tf.cast(
@@ -80,8 +81,8 @@ class CovariateEncoder(keras.layers.Layer):
     def raw(self, columns: dict[str, Tensor], inputs: dict[str, Tensor]) -> list[Tensor]:
         """The same unscaled, a tensor each, and without the calendar."""
         found = tf.unstack(self._numbers(columns, inputs), axis=-1) if self.count else []
-        if self.dated and self.config.holidays:
-            flags = features.calendar(inputs["time"], (), self.config.holidays)[0]
+        if self.dated and self.holidays:
+            flags = calendar.channels(inputs["time"], (), self.holidays)[0]
             found.append(tf.cast(flags[..., 0], "float64"))
         return [*found, *(columns[name] for name in self.categorical)]
 

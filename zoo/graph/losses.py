@@ -63,7 +63,13 @@ class ForecastObjective:
         window = self.member.window(batch)
         actual, known = self.member.scaled(batch["forecast"], window)
         teacher, seen = self.member.layout.pool(actual, known)
-        return replace(window, teacher=teacher + (1 - seen) * window.base, progress=progress), actual, known
+        return (
+            replace(
+                window, teacher=teacher + (1 - seen) * window.base, teacher_known=seen, progress=progress
+            ),
+            actual,
+            known,
+        )
 
     def window(self, batch: dict[str, Tensor], progress: Tensor) -> Window:
         return self.with_targets(batch, progress)[0]

@@ -18,6 +18,14 @@ def mean(values: Tensor, known: Tensor, axis: int = 1) -> Tensor:
     return tf.reduce_sum(values * known, axis, keepdims=True) / count
 
 
+def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
+    """For float64 and a denominator that is not negative; 0 over 0 is 0.
+
+    Adding a tiny number would not do: onnxruntime drops one that is zero as a float32.
+    """
+    return numerator / tf.maximum(denominator, np.float64(1e-150))
+
+
 def moments(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
     centre = mean(values, known)
     return centre, tf.sqrt(mean(tf.square(values - centre), known))

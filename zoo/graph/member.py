@@ -8,14 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.data.schema import Role
-from zoo.graph import masked
+from zoo.graph import calendar, masked
 from zoo.graph.anchor import AnchorLayer
 from zoo.graph.covariates import CovariateEncoder
 from zoo.graph.heads import Head, Prediction
 from zoo.graph.layout import Layout
 from zoo.graph.losses import head_named
 from zoo.graph.network import Network, Spec
-from zoo.graph.scaling import TargetScaler, lone_spikes
+from zoo.graph.scaling import BY_WINDOW, TargetScaler, log_scaled
 from zoo.graph.skip import Skip
 from zoo.graph.window import Tensor, Window, join
 from zoo.messages import InputError
@@ -23,6 +23,9 @@ from zoo.plugin.registry import registry, resolve
 from zoo.runtime.config import MemberConfig, ModelConfig
 
 Inputs = dict[str, Tensor]
+
+MAX_LOG = 10  # about a thousand times the window's mean
+MAX_SCALED = 100  # a window's deviations; a wilder target counts as this, so that it cannot decide a fit
 
 
 class Member(keras.layers.Layer):
@@ -34,21 +37,31 @@ class Member(keras.layers.Layer):
         self.config, self.member_config = config, member_config
         self.signature = config.replace(members=(member_config,)).signature()
         model = registry().models[member_config.model]
+        uses = model.uses if member_config.uses is None else member_config.uses
+        multivariate = (
+            model.multivariate if member_config.multivariate is None else member_config.multivariate
+        )
+        own_anchor = member_config.own_anchor
+        if own_anchor is None:
+            own_anchor = model.defaults.get("anchor") == "none"
         self.targets = len(config.table.targets)
         block = config.block
-        self.layout = Layout(1 if model.multivariate or head else self.targets, block, config.horizon)
+        self.layout = Layout(1 if multivariate or head else self.targets, block, config.horizon)
         context, horizon = -(-member_config.context // block), -(-config.horizon // block)
         seasons = tuple(season // block for season in config.seasons if season % block == 0) or (1,)
 
         self.scaler = TargetScaler(self.targets, member_config.scaling)
-        used = (*model.uses, "future") if member_config.skip else model.uses
+        used = (*uses, "future") if member_config.skip else uses
         self.past, self.future, self.static = (
             CovariateEncoder(config, role, role in used) for role in get_args(Role)
         )
         self.anchor = AnchorLayer(member_config.anchor, seasons, context, horizon)
-        # A model that switches the anchor off itself has one of its own; any other must draw the whole curve.
-        self.unaided = member_config.anchor == "none" and model.defaults.get("anchor") != "none"
-        self.skip = Skip(context, horizon, self.future.relative) if member_config.skip else None
+        self.draws_whole_curve = member_config.anchor == "none" and not own_anchor
+        self.skip = (
+            Skip(context, horizon, self.future.relative, member_config.linear_steps)
+            if member_config.skip
+            else None
+        )
 
         window = self.window(self._blank())
         settings, network = model.settings.parse(member_config.settings, "setting"), resolve(model.network)
@@ -66,6 +79,8 @@ class Member(keras.layers.Layer):
             head=self.head,
             columns=len(window.columns["past"] + window.columns["future"]),
             tokens=member_config.tokens,
+            cycles=tuple(cycle // block for cycle in config.cycles if cycle % block == 0) or seasons,
+            calendar=config.calendar,
         )
         self.network: Network = network(settings, spec)
         wanted = (*window.base.shape, self.head.width)
@@ -92,7 +107,8 @@ class Member(keras.layers.Layer):
             channels.adapt(columns, own)
         window = self._anchored(inputs)
         truth, known = self.layout.pool(*self.scaled(actual, window))
-        truth = np.where(known, truth, np.nan)
+        # A constant window followed by a change has a truth at the limit, which says nothing of the blend.
+        truth = np.where((known > 0) & (np.abs(truth) != MAX_SCALED), truth, np.nan)
         unit = window.unit / tf.sqrt(self.sample_weight(window))
         self.anchor.adapt(window.target, window.observed, truth, unit, evidence, self.head.mean)
         if self.skip:
@@ -122,11 +138,17 @@ class Member(keras.layers.Layer):
     def _anchored(self, inputs: Inputs) -> Window:
         """The window as the anchor and the skip see it, with their forecast."""
         own, columns = self._own(inputs)
-        values, known = masked.split_missing(own["history"])
-        if self.member_config.despike:
-            known *= 1 - lone_spikes(values, known, self.config.season)
+        history, factor = own["history"], None
+        if self.member_config.events:
+            factor = calendar.event_factor(own["time"], self.config.events)
+            history = calendar.without_events(history, factor[:, : history.shape[1]])
+        values, known = masked.split_missing(history)
+        log_unit = None
+        if self.member_config.scaling == "log":
+            values, log_unit = log_scaled(values, known)
+            log_unit = self.layout.fold(log_unit)
         loc, scale = self.scaler.measure(values, known)
-        target, known = tf.cast((values - loc) / scale * known, "float32"), tf.cast(known, "float32")
+        target, known = tf.cast((values - loc) * known / scale, "float32"), tf.cast(known, "float32")
         layout, nothing = self.layout, tf.zeros_like(known[..., :0])
         past = layout.channels(join(nothing, *self.past.encode(columns, own)))
         future = layout.channels(
@@ -135,7 +157,7 @@ class Member(keras.layers.Layer):
         static = layout.share(join(nothing[:, 0], *self.static.encode(columns, own)))
         target, known, loc, scale = map(layout.fold, (target, known, loc, scale))
         target, observed = layout.pool(target, known, at_start=True)
-        if self.member_config.scaling == "window":
+        if self.member_config.scaling in BY_WINDOW:
             # Scaling hides how far above zero a series lies, which decides whether its seasons grow with it.
             level = tf.cast(tf.clip_by_value(loc / scale, -1e4, 1e4), "float32")
             static = join(static, tf.asinh(level)[:, 0] / 2)
@@ -148,11 +170,15 @@ class Member(keras.layers.Layer):
             channels.role: [layout.column(column) for column in channels.raw(columns, own)]
             for channels in (self.past, self.future, self.static)
         }
-        return Window(target, observed, past, future, static, loc, scale, base, unit, raw)
+        time = layout.column(own["time"]) if "time" in own else None
+        window = Window(
+            target, observed, past, future, static, loc, scale, base, unit, raw, log_unit=log_unit, time=time
+        )
+        return window if factor is None else replace(window, event_factor=layout.share(factor))
 
     def _unit(self, target: Tensor, observed: Tensor) -> Tensor:
         """About how far off the anchor usually is in this window."""
-        if self.member_config.scaling != "window" or self.unaided:
+        if self.member_config.scaling not in BY_WINDOW or self.draws_whole_curve:
             return tf.ones_like(target[:, :1])
         changes, pairs = self._changes(target, observed)
         # One made-up pair keeps a very short history from looking certain.
@@ -184,8 +210,16 @@ class Member(keras.layers.Layer):
 
     def scaled(self, actual: Tensor, window: Window) -> tuple[Tensor, Tensor]:
         """Actual values in a window's units, with 0 for missing; and whether each is known."""
-        values, known = masked.split_missing(self.layout.fold(tf.convert_to_tensor(actual)))
-        return tf.cast((values - window.loc) / window.scale * known, "float32"), tf.cast(known, "float32")
+        actual = self.layout.fold(tf.convert_to_tensor(actual))
+        if window.event_factor is not None:
+            actual = calendar.without_events(actual, window.event_factor[:, -self.config.horizon :])
+        values, known = masked.split_missing(actual)
+        if window.log_unit is not None:
+            values = tf.asinh(values / window.log_unit)
+        values = (values - window.loc) / window.scale * known
+        if self.member_config.scaling in BY_WINDOW:
+            values = tf.clip_by_value(values, -MAX_SCALED, MAX_SCALED)
+        return tf.cast(values, "float32"), tf.cast(known, "float32")
 
     def stepwise(self, output: Tensor, window: Window) -> tuple[Tensor, Window]:
         return self.layout.spread(output), replace(window, base=self.layout.spread(window.base))
@@ -193,10 +227,15 @@ class Member(keras.layers.Layer):
     def outlook(self, inputs: Inputs) -> Prediction:
         """The forecast for each step, in real units."""
         window = self.window(inputs)
-        point, median, quantiles = (
-            tf.cast(part, "float64")
-            for part in self.head.outlook(*self.stepwise(self.network(window), window))
-        )
-        loc, scale = window.loc, window.scale
-        real = loc + scale * point, loc + scale * median, loc[..., None] + scale[..., None] * quantiles
-        return Prediction(*map(self.layout.unfold, real))
+        point, median, quantiles = self.head.outlook(*self.stepwise(self.network(window), window))
+        point, median = (self._unscaled(part[..., None], window)[..., 0] for part in (point, median))
+        return Prediction(point, median, self._unscaled(quantiles, window)).map(self.layout.unfold)
+
+    def _unscaled(self, values: Tensor, window: Window) -> Tensor:
+        """The reverse of `scaled`, for values with one more axis."""
+        values = window.loc[..., None] + window.scale[..., None] * tf.cast(values, "float64")
+        if window.log_unit is not None:
+            values = window.log_unit[..., None] * tf.sinh(tf.clip_by_value(values, -MAX_LOG, MAX_LOG))
+        if window.event_factor is not None:
+            values *= window.event_factor[:, -self.config.horizon :, None, None]
+        return values

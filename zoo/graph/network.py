@@ -24,6 +24,8 @@ class Spec:
     head: Head
     columns: int = 0  # how many of `window.columns` change over time
     tokens: int = 10  # about how many `patch` cuts the context and the horizon into
+    cycles: tuple[int, ...] = ()  # the season and any longer ones, in steps
+    calendar: tuple[str, ...] = ()  # of "day", "week" and "year", those that the data has gone through
 
     @property
     def patch(self) -> int:
@@ -44,6 +46,10 @@ class TrainingData(Protocol):
     @property
     def readings(self) -> int:
         """How many values the windows are drawn from."""
+
+    @property
+    def effective_readings(self) -> float:
+        """The same, with series that move together counted as fewer."""
 
     @property
     def seed(self) -> int:

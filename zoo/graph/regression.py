@@ -29,7 +29,7 @@ def regress(design: np.ndarray, wanted: np.ndarray, robust: bool, ridge: float =
 def regress_each(design: Tensor, wanted: Tensor, ridge: float) -> Tensor:
     """From `[batch, rows, columns]` and `[batch, rows, targets]` to `[batch, columns, targets]`."""
     count = design.shape[-1]
-    identity = np.eye(count, dtype="float32")
+    identity = np.eye(count, dtype=design.dtype.as_numpy_dtype)
     norms = tf.sqrt(tf.reduce_sum(tf.square(design), 1, keepdims=True) + 1)
     design /= norms
     gram = tf.matmul(design, design, transpose_a=True) + ridge * identity

@@ -10,25 +10,28 @@ from zoo.graph.window import Tensor
 from zoo.runtime.config import Scaling
 
 FLAT = 1e-13  # a deviation below this share of the mean is rounding
-OUTLIER_SIGMAS = 10  # deviations of the other readings
+BY_WINDOW = ("window", "log")
+LOG_FROM = 0.1  # of a window's mean size, below which log scaling turns linear
+FLAT_READINGS = 8  # from which a window that never changes is taken to be constant
+WILD = 10  # times the range of the middle 98% of the values
 
 
-def lone_spikes(values: Tensor, known: Tensor, season: int) -> Tensor:
-    """1 for a reading far from all the others in its window, which would otherwise echo in the forecast.
+def log_scaled(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    """The inverse hyperbolic sine, a logarithm that also takes zeros and negatives; and its unit."""
+    unit = tf.maximum(LOG_FROM * masked.mean(tf.abs(values), known), np.float64(1e-100))
+    return tf.asinh(values / unit), unit
 
-    The newest two may be the start of a new level, and a peak that was seen in only one season may recur.
-    """
-    count = tf.reduce_sum(known, 1, keepdims=True)
-    squares = tf.square(values - masked.mean(values, known)) * known
-    # Each reading's share of the squares, set against the share that it would have if it were that wild.
-    share = OUTLIER_SIGMAS**2 / (count + OUTLIER_SIGMAS**2) * (count - 1) / tf.maximum(count, 1)
-    wild = (squares > share * tf.reduce_sum(squares, 1, keepdims=True)) & (count >= max(24, 2 * season))
-    older = np.arange(values.shape[1])[:, None] < values.shape[1] - 2
-    return tf.cast(wild, values.dtype) * older.astype(float)
+
+def _without_wild(values: np.ndarray) -> np.ndarray:
+    known = values[np.isfinite(values)]
+    low, high = np.quantile(known[:: 1 + len(known) // 20_000], (0.01, 0.99)) if len(known) else (0, 0)
+    if low == high:  # a rare flag
+        return values
+    return np.where(np.abs(values - (low + high) / 2) > WILD * (high - low), np.nan, values)
 
 
 class Moments(keras.layers.Layer):
-    """Each channel's mean and deviation in the training data."""
+    """Each channel's mean and deviation in the training data, without its wild values."""
 
     def __init__(self, channels: int) -> None:
         super().__init__(dtype="float64", autocast=False)
@@ -37,6 +40,7 @@ class Moments(keras.layers.Layer):
 
     def adapt(self, values: Tensor) -> None:
         rows = np.reshape(values, (-1, values.shape[-1]))
+        rows = np.stack([_without_wild(column) for column in rows.T], 1)
         centre = np.nan_to_num(metrics.known_mean(rows, 0))
         deviation = np.sqrt(metrics.known_mean((rows - centre) ** 2, 0))
         self.mean.assign(centre)
@@ -67,13 +71,16 @@ class TargetScaler(Moments):
 
     def measure(self, values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
         """The `loc` and `scale` of each window: `[batch, 1, targets]`."""
-        if self.scaling != "window":
+        if self.scaling not in BY_WINDOW:
             zero = tf.zeros_like(values[:, :1])
             return (zero + self.mean, zero + self.deviation) if self.scaling == "global" else (zero, zero + 1)
         centre, deviation = masked.moments(values, known)
         empty = 1 - tf.reduce_max(known, 1, keepdims=True)
         centre, deviation = centre + empty * self.mean, deviation + empty * self.deviation
         size = tf.abs(centre)
-        # A flat window has no scale of its own; one of a small series must not get a large series' scale.
-        borrowed = tf.where(size > 0, tf.minimum(self.typical_share * size, self.typical), self.typical)
+        # A flat window has no scale of its own. A short one borrows the usual share of its level. One that
+        # has long been constant, or is zero, gets next to none, so that no other series' scale reaches it.
+        borrowed = tf.minimum(self.typical_share * size, self.typical)
+        constant = tf.reduce_sum(known, 1, keepdims=True) >= FLAT_READINGS
+        borrowed = tf.maximum(tf.where(constant, 1e-9 * size, borrowed), np.float64(1e-100))
         return centre, tf.where(deviation > FLAT * size, deviation, borrowed)

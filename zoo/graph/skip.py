@@ -19,10 +19,12 @@ class Skip(keras.layers.Layer):
     `numeric` channels of `future` are also regressed on within each window, since series respond differently.
     """
 
-    def __init__(self, context: int, horizon: int, numeric: int) -> None:
+    def __init__(self, context: int, horizon: int, numeric: int, reach: tuple[int, int] | None) -> None:
         super().__init__()
         self.context, self.numeric = context, min(numeric, MAX_LOCAL)
-        self.linear = self.add_weight((context, horizon), "zeros", autocast=False)
+        self.horizon = horizon
+        shape = (min(context, reach[0]), min(horizon, reach[1])) if reach else (context, horizon)
+        self.linear = self.add_weight(shape, "zeros", autocast=False)
         self.local = self.add_weight((), "zeros", autocast=False) if numeric else None
         self.direct = keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros", dtype="float32")
         self.hidden = keras.layers.Dense(16, activation="relu", dtype="float32")
@@ -37,8 +39,9 @@ class Skip(keras.layers.Layer):
             target -= masked.part(effect, 0, self.context) * observed
             ahead = masked.part(effect, self.context)
         # Small steps, since every step of a long history moves the forecast at once.
-        linear = masked.project(target, self.linear) * (2 / self.context**0.5)
-        return anchor.forecast(target, observed) + linear + ahead
+        behind, steps = self.linear.shape
+        linear = masked.project(masked.part(target, -behind), self.linear) * (2 / behind**0.5)
+        return anchor.forecast(target, observed) + masked.pad(linear, 0, self.horizon - steps) + ahead
 
     def _local_effect(self, target: Tensor, observed: Tensor, future: Tensor, season: int) -> Tensor:
         """Fitted to the changes over a season, which a shared trend or cycle does not confound."""

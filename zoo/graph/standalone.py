@@ -139,7 +139,7 @@ class Standalone(keras.layers.Layer):
 class _DummyData:
     """A `TrainingData` of generated noise: enough for a network to load its pretrained weights."""
 
-    steps = readings = seed = 0
+    steps = readings = effective_readings = seed = 0
 
     def __init__(self, layer: Standalone) -> None:
         self.layer = layer

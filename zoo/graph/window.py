@@ -26,6 +26,11 @@ class Window:
     columns: dict[str, list[Tensor]]  # [batch, steps] or [batch]: float64 with NaN, or codes
     teacher: Tensor | None = None  # [batch, horizon, targets]: the truth, only while training
     progress: Tensor | None = None  # from 0 to 1 over training
+    teacher_known: Tensor | None = None  # as `teacher`: 1 or 0. Where it is 0, `teacher` holds `base`.
+    log_unit: Tensor | None = None  # with log scaling, a real value is log_unit * sinh(loc + scale * target)
+    time: Tensor | None = None  # [batch, context + horizon] int64 wall-clock seconds, if the run reads them
+    # [batch, context + horizon] float64: by what calendar events multiply each step. The core applies it.
+    event_factor: Tensor | None = None
 
     def history(self) -> Tensor:
         """Everything known at each step of the context: `[batch, context, channels]`."""

@@ -17,6 +17,7 @@ CONTRACT = 1
 
 Use = Literal["past", "future", "static"]
 Task = Literal["forecast", "classify", "regress"]
+Context = int | Callable[[int, tuple[int, ...]], int] | None
 
 hookimpl = pluggy.HookimplMarker("zoo")
 hookspec = pluggy.HookspecMarker("zoo")
@@ -44,12 +45,16 @@ class Model:
     """The network sees all targets together. Otherwise each is a row of the batch, on shared weights."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Training options that suit this model, such as `loss` or `anchor`. The user's come first."""
-    context: int | None = None
-    """As much history as the model can use, if it wants more than a few seasons. Cut to the data."""
+    context: Context = None
+    """As much history as the model can use, or a function of the horizon and the cycles that gives it."""
     baseline: bool = False
     """Every training summary shows this model's validation error."""
     auto: int = 0
     """How early `auto` tries this model: the highest goes first, and 0 is never."""
+    portfolio: Sequence[tuple[float, Mapping[str, Any]]] = ()
+    """Puts it in the set that `auto` always trains: a prior weight and training options for each member."""
+    pretrained: bool = False
+    """`auto` fetches and uses it only with `--pretrained`."""
     missing: Callable[[Any], str | None] = lambda settings: None
     """Names what the model lacks on this machine, such as "its weights"; `auto` then passes over it."""
     fetch: Callable[[Any], object] = lambda settings: None

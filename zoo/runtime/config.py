@@ -4,15 +4,17 @@ import keyword
 import re
 from typing import Any, Literal
 
+import numpy as np
+
 from zoo.data.cases import Label
 from zoo.data.ranges import TrainedRange
-from zoo.data.schema import Covariate, Schema
+from zoo.data.schema import Covariate, Role, Schema
 from zoo.declared import FrozenModel
 from zoo.runtime.scorer import Alarm, scorer_signature
-from zoo.runtime.signature import Signature, Tensor
+from zoo.runtime.signature import Bounds, Signature, Tensor
 from zoo.runtime.totals import Totals
 
-Scaling = Literal["window", "global", "none"]
+Scaling = Literal["window", "log", "global", "none"]
 Anchor = Literal["fitted", "seasonal", "last", "none"]
 Cycle = Literal["day", "week", "year"]
 
@@ -24,6 +26,23 @@ class Holidays(FrozenModel):
     days: tuple[int, ...]
     """Counted from 1970."""
     last_year: int
+
+
+class CalendarEvent(FrozenModel):
+    """Dates on which the target is `factor` times what it would have been."""
+
+    name: str
+    days: tuple[int, ...]
+    """Where each occurrence begins, counted from 1970."""
+    span: int = 1
+    """The days that one lasts; 0 for a calendar month."""
+    factor: float
+
+    def every_day(self) -> np.ndarray:
+        first = np.array(self.days, "datetime64[D]")[:, None]
+        stop = first + self.span if self.span else first.astype("datetime64[M]") + 1
+        days = first + np.arange(self.span or 31)
+        return days[days < stop].astype(int)
 
 
 class MemberConfig(FrozenModel):
@@ -40,6 +59,17 @@ class MemberConfig(FrozenModel):
     despike: bool = False
     tokens: int = 10
     """About how many patches a window is cut into, unless the settings give their size."""
+    events: bool = False
+    """Whether the calendar events are taken out of its history and put into its forecast."""
+    anchor_only: bool = False
+    """In an ensemble, a network that learned nothing goes by the name of what it forecasts."""
+    linear_steps: tuple[int, int] | None = None
+    """The newest steps of the context and the first of the horizon that the linear path joins, or all."""
+    # What the plugin declared at training. Runs before format 3 lack these, and take the installed plugin's.
+    uses: tuple[Role, ...] | None = None
+    multivariate: bool | None = None
+    own_anchor: bool | None = None
+    """The model switches the core's anchor off because it has one of its own."""
 
 
 class ModelConfig(FrozenModel):
@@ -56,6 +86,10 @@ class ModelConfig(FrozenModel):
     block: int = 1
     """The network works on means of so many steps."""
     nonnegative: tuple[bool, ...] = (False,)
+    bounds: tuple[Bounds, ...] = ()
+    cycles: tuple[int, ...] = ()
+    """The seasons, and any longer cycle that the series reach past, such as the year of daily data."""
+    events: tuple[CalendarEvent, ...] = ()
     features: tuple[str, ...] = ()
     calendar: tuple[Cycle, ...] = ()
     holidays: Holidays | None = None
@@ -76,12 +110,16 @@ class ModelConfig(FrozenModel):
         return self.seasons[0]
 
     @property
+    def target_bounds(self) -> tuple[Bounds, ...]:
+        return self.bounds or (Bounds(),) * len(self.table.targets)
+
+    @property
     def context(self) -> int:
         return max((member.context for member in self.members), default=0)
 
     @property
     def model(self) -> str:
-        return "+".join(dict.fromkeys(member.model for member in self.members))
+        return "+".join(dict.fromkeys("anchor" if each.anchor_only else each.model for each in self.members))
 
     def tensor_names(self) -> dict[str, str]:
         """For each covariate, its own name, or the nearest one that both formats accept."""
@@ -108,7 +146,7 @@ class ModelConfig(FrozenModel):
         targets = (len(self.table.targets),) if len(self.table.targets) > 1 else ()
         names = self.tensor_names()
         inputs = [self._input(covariate, names[covariate.name]) for covariate in self.table.covariates]
-        if self.calendar or self.holidays:
+        if self.calendar or self.holidays or self.events:
             inputs.insert(0, Tensor(name="time", dtype="int64", shape=("batch", "n+horizon")))
         if self.history:
             inputs.insert(0, Tensor(name="history", dtype="float64", shape=("batch", "n", *targets)))
@@ -125,6 +163,7 @@ class ModelConfig(FrozenModel):
             point=self.point,
             cumulative=self.cumulative,
             nonnegative=self.nonnegative,
+            bounds=self.bounds,
             episodes=self.episodes,
             seasons=self.seasons,
             error_shape=self.error_shape,

@@ -7,7 +7,7 @@ from pydantic import AliasChoices, Field
 from zoo.declared import FrozenModel
 from zoo.runtime.config import ModelConfig
 
-FORMAT = 2
+FORMAT = 3
 """Format 1 lacks `MemberConfig.tokens` and `Alarm.memory`, whose defaults are what it was trained with."""
 
 Scores = dict[str, float | None]

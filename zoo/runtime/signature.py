@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import ConfigDict
 
 from zoo.data.cases import Label
 from zoo.data.ranges import TrainedRange
@@ -39,7 +40,18 @@ class Tensor(FrozenModel):
         return tuple(free[axis] if isinstance(axis, str) else axis for axis in self.shape)
 
 
+class Bounds(FrozenModel):
+    """Of one target. A given bound always holds, and one from the data unless a history passes it."""
+
+    lower: float | None = None
+    upper: float | None = None
+    lower_given: bool = False
+    upper_given: bool = False
+
+
 class Signature(FrozenModel):
+    model_config = ConfigDict(extra="ignore")  # so that an older server opens a file with newer fields
+
     task: Task = "forecast"
     model: str
     inputs: tuple[Tensor, ...]
@@ -52,7 +64,8 @@ class Signature(FrozenModel):
     cumulative: bool = False
     """Whether the outputs are running totals over the horizon."""
     nonnegative: tuple[bool, ...] = (False,)
-    """For each target, whether its forecasts are held at zero or above, given a history that is."""
+    """For each target, whether its forecasts are held at zero or above, unless the history is not."""
+    bounds: tuple[Bounds, ...] = ()
     episodes: bool = False
     holidays_until: int | None = None
     """The last year in the stored table of holidays."""

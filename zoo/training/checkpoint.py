@@ -24,6 +24,10 @@ from zoo.messages import InputError, log
 WRITING_SHARE = 0.05  # of the time, at most
 
 
+class Cancelled(BaseException):
+    """Ends a stage between two steps, on a thread that Ctrl-C does not reach."""
+
+
 class State(NamedTuple):
     facts: dict[str, Any]
     arrays: list[np.ndarray]
@@ -80,12 +84,16 @@ class Checkpoint:
                 self.write()
 
         with _holding_ctrl_c() as pressed:
-            yield tick
+            try:
+                yield tick
+            except Cancelled:
+                self.stages[name] = stage.state()
+                raise
             self.stages[name] = stage.state()
 
     def write(self) -> bool:
         """Whether the file now holds this much progress. A full disk costs the file, but not the training."""
-        started, stages = time.monotonic(), self.stages
+        started, stages = time.monotonic(), dict(self.stages)  # a copy, since other threads may add to it
         if steps_in(stages) < self.steps_saved:
             self.due = started + self.every
             return True

@@ -25,10 +25,8 @@ class Sampler(Protocol):
     """Draws training examples at random."""
 
     random: np.random.Generator
-
-    @property
-    def readings(self) -> int:
-        """How many values the examples are drawn from."""
+    readings: int  # that the examples are drawn from
+    effective_readings: float  # with series that move together counted as fewer
 
     def __call__(self, count: int, rows: slice = ...) -> Arrays:
         """The graph's inputs and the truth for `count` examples, of which only `rows` are read."""
@@ -87,7 +85,8 @@ class Estimator:
 
     @property
     def takes_steps(self) -> bool:
-        return bool(self.schedule.steps and self.member.trainable_variables)
+        fits_itself = isinstance(self.member.network, SelfFittingNetwork)
+        return bool(self.schedule.steps and self.member.trainable_variables) and not fits_itself
 
     def prepare(self) -> None:
         """All that comes before the first gradient step."""
@@ -148,6 +147,10 @@ class Estimator:
     @property
     def readings(self) -> int:
         return self.sampler.readings
+
+    @property
+    def effective_readings(self) -> float:
+        return self.sampler.effective_readings
 
     @property
     def seed(self) -> int:

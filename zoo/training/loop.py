@@ -13,6 +13,7 @@ import numpy as np
 from zoo.messages import InputError
 from zoo.runtime.manifest import EvalRecord
 from zoo.runtime.signature import Arrays
+from zoo.training.checkpoint import Cancelled
 from zoo.training.early_stopping import EarlyStopping
 from zoo.training.options import TrainingOptions
 from zoo.training.progress import progress_bar
@@ -81,6 +82,8 @@ class Loop:
                     self._tell_callbacks(stage, record)
                 show(now.done)
                 tick()
+                if self.resources.cancelled.is_set():
+                    raise Cancelled
             history.kept = stopper.restore() if stopper else history.steps
         return history
 

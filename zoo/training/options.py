@@ -2,9 +2,10 @@
 
 import json
 import os
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from zoo.data.options import DataOptions
 from zoo.declared import FrozenModel, Texts
@@ -66,6 +67,10 @@ class ProblemOptions(FrozenModel):
     """Levels to forecast, or 'none'. Default: 0.1,0.5,0.9."""
     point: Literal["median", "mean"] | None = None
     """What `forecast` is. Default: the median, or the mean for intermittent data."""
+    min: float | Literal["none"] | None = None
+    """The lowest value that the target can take, or none. Default: as the data shows."""
+    max: float | Literal["none"] | None = None
+    """The highest value that the target can take, or none. Default: as the data shows."""
     cumulative: bool = False
     """Forecast the running total over the horizon."""
     target_aggregate: Steps = 1
@@ -92,6 +97,8 @@ class ProblemOptions(FrozenModel):
 class TrainingOptions(FrozenModel):
     model: str = "auto"
     """A name from `zoo models`, or auto to try several and combine the best."""
+    pretrained: bool = False
+    """Let auto download and use pretrained models too."""
     set: Annotated[dict[str, Any], BeforeValidator(_settings)] = {}  # noqa: RUF012
     """One of the model's own settings, as key=value."""
     steps: Annotated[int, Field(ge=0)] | None = None
@@ -111,13 +118,13 @@ class TrainingOptions(FrozenModel):
     early_stop: bool = True
     """Stop, and go back to the best weights, when validation gets worse."""
     scaling: Scaling = "window"
-    """Scale the target by each window, by the whole training set, or not at all."""
+    """Scale the target by each window, likewise after a logarithm, by the training set, or not at all."""
     anchor: Anchor = "fitted"
     """The simple forecast that the network corrects."""
     skip: bool = True
     """Add a linear path around the network."""
     despike: bool = True
-    """Treat one wild reading in a window as missing, unless it is among the newest two."""
+    """Leave glitches out of the history, and follow a series that has moved to a new level."""
     max_memory: Annotated[float, Field(gt=0)] = 5
     """GB that training a network may take. A larger one is refused at once."""
     mixed_precision: bool = False
@@ -150,11 +157,19 @@ class TrainingOptions(FrozenModel):
 
 
 class TrainOptions(TrainingOptions, ProblemOptions, DataOptions):
-    def over(self, defaults: Any) -> "TrainOptions":
-        """These options, with `defaults` for those that the user left alone."""
-        return self.replace(
-            **{name: value for name, value in defaults.items() if name not in self.model_fields_set}
-        )
+    _defaulted: frozenset[str] = PrivateAttr(frozenset())
+
+    def over(self, defaults: Mapping[str, Any]) -> "TrainOptions":
+        """These options, with `defaults` for those that neither the user nor an earlier call has settled.
+
+        The defaults are validated, and do not count as the user's choices.
+        """
+        checked = TrainOptions.parse(dict(defaults))
+        open_names = defaults.keys() - self.model_fields_set - self._defaulted
+        merged = self.replace(**{name: getattr(checked, name) for name in open_names})
+        merged.model_fields_set.difference_update(open_names)
+        merged._defaulted = self._defaulted | open_names
+        return merged
 
 
 class ClusterOptions(FrozenModel):

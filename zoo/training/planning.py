@@ -9,13 +9,18 @@ from zoo.data.panel import Panel
 from zoo.data.ranges import trained_ranges
 from zoo.data.seasons import find_seasons
 from zoo.messages import InputError, listed, log
+from zoo.plugin.contract import Context
 from zoo.plugin.registry import THIS_PROGRAM, registry
 from zoo.runtime.config import MemberConfig, ModelConfig
-from zoo.training.dates import cycles_for, holidays_for
+from zoo.training import memory
+from zoo.training.bounds import bounds_for
+from zoo.training.calendar import cycles_for, holidays_for, longer_cycles
+from zoo.training.events import find_events
 from zoo.training.options import TrainOptions
+from zoo.training.statistics import is_intermittent
 
 AUTO = "auto"
-INTERMITTENT = 0.3  # the share of zeros from which medians would add up to far less than the total
+MAX_LINEAR_STEPS = (2_048, 1_024)  # of the context and of the horizon, since the weights are their product
 MAX_DEFAULT_CONTEXT = 1_024
 LIKELIHOODS = ("student-t", "negative-binomial")
 AIMS: dict[str, Literal["median", "mean"]] = {
@@ -32,7 +37,10 @@ def with_model_defaults(options: TrainOptions) -> TrainOptions:
         return options
     model = registry().models[options.model]
     model.fetch(model.settings.parse(options.set, "setting"))
-    return options.over(model.defaults)
+    try:
+        return options.over(model.defaults)
+    except InputError as error:
+        raise InputError(f"The model {model.name!r} declares defaults that zoo cannot use. {error}") from None
 
 
 def require_plugins(config: ModelConfig) -> None:
@@ -69,20 +77,29 @@ def plan(panel: Panel, options: TrainOptions) -> ModelConfig:
         raise InputError(
             f"The negative-binomial loss is for counts, but the target goes down to {lowest.min():g}."
         )
+    memory.check_covariates(len(panel.schema.covariates))
+    nonnegative, bounds = bounds_for(panel, options)
+    holidays, by_name = holidays_for(panel, options.holidays) if options.holidays else (None, {})
+    # A model may do without the calendar's channels by default, but only the user switches off its events.
+    unnamed = options.calendar is not False or "calendar" not in options.model_fields_set
+    has_events = history and not options.episodes and options.target_aggregate == 1 and _takes_events(options)
     return ModelConfig(
         table=panel.schema,
         horizon=_horizon(panel, options, seasons[0]),
         seasons=seasons,
         levels=options.quantiles,
-        point=_point(panel, options),
+        point=_point(panel, options, seasons[0]),
         history=history,
         episodes=options.episodes,
         cumulative=options.cumulative,
         block=options.target_aggregate,
-        nonnegative=tuple((lowest >= 0).tolist()),
+        nonnegative=nonnegative,
+        bounds=bounds,
+        cycles=longer_cycles(panel, seasons),
+        events=find_events(panel, by_name, unnamed) if has_events else (),
         features=options.feature,
         calendar=cycles_for(panel, options.calendar if not options.episodes else bool(options.calendar)),
-        holidays=holidays_for(panel, options.holidays) if options.holidays else None,
+        holidays=holidays,
         categories={name: _met(labels, panel.covariates[name]) for name, labels in panel.labels.items()},
         ranges=trained_ranges(panel),
         gappy=tuple(name for name, values in panel.covariates.items() if np.isnan(values.min())),
@@ -105,17 +122,23 @@ def member_config(panel: Panel, config: ModelConfig, options: TrainOptions) -> M
         scaling=options.scaling,
         anchor=options.anchor,
         skip=options.skip,
-        # Where the mean is wanted, rare large values are the signal.
-        despike=options.despike and options.task == "forecast" and config.point == "median",
+        despike=options.despike and options.task == "forecast" and config.history and not config.episodes,
+        events=bool(config.events) and _takes_events(options),
+        linear_steps=MAX_LINEAR_STEPS,
+        uses=model.uses,
+        multivariate=model.multivariate,
+        own_anchor=model.defaults.get("anchor") == "none",
         tokens=_tokens(config, context) if options.task == "forecast" else 10,
     )
 
 
-def default_context(panel: Panel, config: ModelConfig, wanted: int | None = None) -> int:
+def default_context(panel: Panel, config: ModelConfig, wanted: Context = None) -> int:
     """Several horizons and seasons, but not much more than the series have."""
     if config.episodes:
         return 1
     horizon, season = config.horizon, config.season
+    if callable(wanted):
+        wanted = wanted(horizon, config.cycles or config.seasons)
     # A long context leaves short series few whole windows, and lets an old trend set their scale.
     least, most = max(3 * horizon, 4 * season, 12), max(4 * horizon, 7 * season, 64)
     usual = max(int(np.clip(np.median(panel.lengths) / 4, least, most)), 2 * config.seasons[-1])
@@ -192,7 +215,7 @@ def _seasons(panel: Panel, options: TrainOptions) -> tuple[int, ...]:
     return (main, *longer[:1])
 
 
-def _point(panel: Panel, options: TrainOptions) -> Literal["median", "mean"]:
+def _point(panel: Panel, options: TrainOptions, season: int) -> Literal["median", "mean"]:
     """A loss that aims at one of the two decides; then the user; then the data."""
     loss = options.loss
     name = loss if isinstance(loss, str) else getattr(loss, "name", getattr(loss, "__name__", ""))
@@ -201,9 +224,16 @@ def _point(panel: Panel, options: TrainOptions) -> Literal["median", "mean"]:
         raise InputError(
             f"The loss {name!r} trains for the {aim}, so it cannot go with --point {options.point}."
         )
-    sample = panel.target[:: max(1, len(panel.target) // 1_000_000) | 1]
-    intermittent = (sample == 0).sum() > INTERMITTENT * np.isfinite(sample).sum()
-    return aim or options.point or ("mean" if intermittent or options.target_aggregate > 1 else "median")
+    if chosen := aim or options.point:
+        return chosen
+    return "mean" if options.target_aggregate > 1 or is_intermittent(panel, season) else "median"
+
+
+def _takes_events(options: TrainOptions) -> bool:
+    """A baseline stays what its name says."""
+    return options.task == "forecast" and (
+        options.model == AUTO or not registry().models[options.model].baseline
+    )
 
 
 def _met(labels: np.ndarray, codes: np.ndarray) -> tuple[str, ...]:

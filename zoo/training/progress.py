@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -11,7 +12,8 @@ from zoo.messages import log
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the share done."""
-    if not sys.stderr.isatty() or not log.isEnabledFor(logging.INFO):
+    beside_others = threading.current_thread() is not threading.main_thread()
+    if beside_others or not sys.stderr.isatty() or not log.isEnabledFor(logging.INFO):
         yield lambda done: None
         return
     from rich.console import Console

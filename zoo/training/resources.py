@@ -1,6 +1,8 @@
 """What a training runs with, apart from its data and its options."""
 
 import math
+import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +10,8 @@ from typing import Any
 
 from zoo.distributed.single import SingleDevice
 from zoo.training.checkpoint import Checkpoint
+
+MAX_THREADS = 6
 
 Callback = Callable[[dict[str, Any]], object]
 """Called at each validation with its `model`, `step`, `training_loss` and `validation_loss`."""
@@ -21,6 +25,15 @@ class Resources:
     strategy: SingleDevice = field(default_factory=SingleDevice)
     checkpoint: Checkpoint | None = None
     callbacks: Sequence[Callback] = ()
+    cancelled: threading.Event = field(default_factory=threading.Event)  # tells other threads of Ctrl-C
+
+    @property
+    def threads(self) -> int:
+        """How many members may train at once. The workers of a strategy must all take them in one order."""
+        if type(self.strategy) is not SingleDevice:
+            return 1
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, MAX_THREADS)
 
     def within(self, seconds: float | None, started: float) -> "Resources":
         """The same, with a time limit that counts from the moment `started`."""

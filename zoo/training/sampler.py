@@ -31,8 +31,9 @@ class WindowSampler:
     def __init__(self, feed: InputBuilder, until: np.ndarray, seed: int, distinct: float = 1) -> None:
         """`distinct` is the share of the series that count as independent of one another."""
         self.feed, self.until, self.random = feed, until, np.random.default_rng(seed)
-        signature, self.distinct = feed.signature, distinct
+        signature = feed.signature
         self.readings = int(until.sum()) * len(signature.table.targets)
+        self.effective_readings = self.readings * distinct
         self.recency = RECENCY if signature.reads_history else 1
         self.first = np.full_like(until, signature.context if signature.reads_history else 0)
         if signature.episodes:
@@ -65,5 +66,5 @@ class WindowSampler:
     def adapt(self, member: "Member") -> None:
         signature = self.feed.signature
         sample = self(min(MAX_ADAPTED, memory.windows_at_once(signature)))
-        errors = effective_sample_size(self.readings * self.distinct, signature.horizon)
+        errors = effective_sample_size(self.effective_readings, signature.horizon)
         member.adapt(sample, sample["forecast"], errors)

@@ -20,8 +20,10 @@ MODEL = zoo.Model(
         "calendar": False,
     },
     context=2_048,
-    auto=92,
+    auto=130,
+    portfolio=((10, {}),),
+    pretrained=True,
     missing=checkpoint.missing,
     fetch=checkpoint.fetch,
-    validation_values=80_000,
+    validation_values=200_000,
 )

@@ -19,6 +19,7 @@ MODEL = zoo.Model(
     uses=(),
     tasks=("forecast",),
     defaults={"anchor": "none", "skip": False, "calendar": False},
-    context=1_000,
+    context=lambda horizon, cycles: min(1_000, max(240, 10 * cycles[0], 4 * horizon)),
     auto=100,
+    portfolio=((1.25, {}),),
 )

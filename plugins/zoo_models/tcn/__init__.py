@@ -18,5 +18,6 @@ MODEL = zoo.Model(
     settings=Settings,
     search={"width": (32, 64, 128), "kernel": (2, 3), "dropout": (0.0, 0.1, 0.2)},
     defaults={"learning_rate": 0.008},
-    auto=90,
+    auto=120,
+    portfolio=((3.5, {}),),
 )

@@ -32,6 +32,7 @@ class CaseSampler:
     ) -> None:
         self.folds, self.inputs, self.chosen, self.random = folds, inputs, chosen, random
         self.readings = len(chosen)
+        self.effective_readings = float(len(chosen))
 
     def __call__(self, count: int, rows: slice = slice(None)) -> Arrays:
         return self.batch(self.random.choice(self.chosen, count, replace=count > len(self.chosen))[rows])

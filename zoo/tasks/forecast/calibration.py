@@ -1,4 +1,4 @@
-"""Conformal calibration: how far each quantile must be stretched to cover what was held out."""
+"""Calibration: how far each quantile must be stretched to cover what was held out."""
 
 import numpy as np
 
@@ -11,6 +11,9 @@ MIN_VALUES = 10  # held-out values below which they have no say
 VALUES_A_GROUP = 150
 LIMITS = (0.02, 50)
 HALF_TRUST = 4  # independent errors
+# Of a factor's logarithm. Chosen on origins before the test windows of the benchmark suite.
+PRIOR_FACTOR, PRIOR_DEVIATION = 1.05, 0.12
+PERIOD_VARIANCE, SAMPLING_VARIANCE = 0.12, 0.5
 
 
 def calibrate(held_out: ValidationSet, prediction: Prediction) -> np.ndarray:
@@ -23,13 +26,26 @@ def calibrate(held_out: ValidationSet, prediction: Prediction) -> np.ndarray:
     independent = (
         effective_sample_size(held_out.values, config.horizon) if held_out.values >= MIN_VALUES else 0
     )
-    trust = independent / (independent + HALF_TRUST)
     gaps = quantiles - median[..., None]
     if config.history and not config.episodes and np.allclose(gaps, gaps[:, :1], rtol=0.01, atol=0):
         # The model has learned nothing of its errors.
+        trust = independent / (independent + HALF_TRUST)
         return factors**trust * _usual_growth(held_out)[:, None] ** (1 - trust)
-    # A short calm stretch is no reason to narrow the intervals.
-    return np.where(factors < 1, factors**trust, factors)
+    horizons = held_out.values if config.episodes else held_out.independent_horizons
+    return _shrunk(factors, horizons) if independent else factors
+
+
+def _shrunk(factors: np.ndarray, horizons: float) -> np.ndarray:
+    """Shrink towards the model's own intervals, which were learned from every origin in the history.
+
+    The held-out tail may be calmer or wilder than what follows. So a factor counts by its precision, and in
+    full only when it is several standard errors from the prior (firm thresholding).
+    """
+    error = np.sqrt(PERIOD_VARIANCE / np.sqrt(horizons) + SAMPLING_VARIANCE / horizons)
+    departure = np.log(factors / PRIOR_FACTOR)
+    weight = PRIOR_DEVIATION**2 / (PRIOR_DEVIATION**2 + error**2)
+    weight = np.interp(np.abs(departure) / error, (2, 5), (weight, 1))
+    return PRIOR_FACTOR * np.exp(weight * departure)
 
 
 def _usual_growth(held_out: ValidationSet) -> np.ndarray:
@@ -101,5 +117,5 @@ def _growth(log_steps: np.ndarray, scores: np.ndarray) -> float:
     """The power of the step by which errors outgrow the model's own intervals: at most a random walk's."""
     if log_steps.std() < 1e-9:
         return 0.0
-    sizes = np.log(np.abs(scores) + 0.1 * np.abs(scores).mean() + 1e-12)
+    sizes = np.log(np.abs(scores) + 0.1 * np.quantile(np.abs(scores), 0.75) + 1e-12)
     return float(np.clip(np.cov(log_steps, sizes, bias=True)[0, 1] / log_steps.var(), 0, 0.5))

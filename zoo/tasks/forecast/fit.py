@@ -15,6 +15,7 @@ from zoo.tasks.forecast import auto, calibration
 from zoo.tasks.forecast.ensemble import Ensemble
 from zoo.tasks.forecast.graph import Forecaster
 from zoo.tasks.forecast.members import fit_member
+from zoo.tasks.forecast.portfolio import portfolio_for
 from zoo.tasks.forecast.splitting import hold_out
 from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import planning
@@ -38,16 +39,21 @@ def train(panel: Panel, config: ModelConfig, options: TrainOptions, resources: R
     # A mistyped name is the user's to hear of, and not a trial for `auto` to drop.
     point_loss(options.loss)
     optimizer_for(options)
-    tried = auto.candidates(options) if options.model == planning.AUTO else [options]
-    held_out = hold_out(panel, config, options, tried)
     if options.model == planning.AUTO:
-        ensemble = auto.search(held_out, options, tried, resources)
+        portfolio = portfolio_for(panel, config, options)
+        held_out = hold_out(panel, config, options, [candidate.options for candidate in portfolio.first])
+        ensemble = auto.search(held_out, options, portfolio, resources)
     else:
+        held_out = hold_out(panel, config, options, [options])
         planning.note_unused(panel, options)
         ensemble = Ensemble([fit_member(held_out, options, resources)], np.ones(1))
         if resources.time_left() < 0 and ensemble.fitted_members[0].member.trainable_variables:
             steps = ensemble.fitted_members[0].history.total_steps
             log.warning(f"The time limit ended training after {steps:,} steps.")
+        if ensemble.fitted_members[0].anchor_only:
+            log.info(
+                f"{options.model} gained nothing on validation, so the forecast is its anchor's."
+            )
     return conclude(held_out, ensemble, options)
 
 

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.graph import masked
+from zoo.graph import bounds, masked
+from zoo.graph.cleaning import cleaned_inputs
 from zoo.graph.exportable import ExportableModel
 from zoo.graph.heads import Prediction
 from zoo.graph.member import Inputs, Member
@@ -15,7 +16,7 @@ from zoo.runtime.config import ModelConfig
 
 
 class Forecaster(ExportableModel):
-    """A weighted mean of members, calibrated, and clipped at zero where the data never goes below it."""
+    """A weighted mean of members, calibrated, and held within the target's bounds."""
 
     def __init__(self, config: ModelConfig, members: Sequence[Member] = ()) -> None:
         if members:
@@ -30,11 +31,16 @@ class Forecaster(ExportableModel):
 
     def outlook(self, inputs: Inputs) -> Prediction:
         """Before calibration and clipping, for inputs that are the length of the context."""
-        outlooks = [member.outlook(inputs) for member in self.members]
-        parts = list(outlooks[0])
-        if len(outlooks) > 1:
+        despiked = [member.member_config.despike for member in self.members]
+        cleaned = cleaned_inputs(self.config, inputs) if any(despiked) else inputs
+        predictions = [
+            member.outlook(cleaned if despike else inputs)
+            for member, despike in zip(self.members, despiked, strict=True)
+        ]
+        parts = list(predictions[0])
+        if len(predictions) > 1:
             shares = tf.unstack(self.shares)
-            parts = [sum(map(tf.multiply, shares, same)) for same in zip(*outlooks, strict=True)]
+            parts = [sum(map(tf.multiply, shares, same)) for same in zip(*predictions, strict=True)]
         return Prediction(*(tf.cumsum(part, 1) if self.config.cumulative else part for part in parts))
 
     def forward(self, inputs: Inputs) -> Inputs:
@@ -42,19 +48,20 @@ class Forecaster(ExportableModel):
         several = len(self.config.table.targets) > 1
         return outputs if several else {name: values[:, :, 0] for name, values in outputs.items()}
 
-    def finished(self, outlook: Prediction, history: Tensor | None = None) -> Inputs:
+    def finished(self, prediction: Prediction, history: Tensor | None = None) -> Inputs:
         """Calibrated and clipped, with an axis of targets."""
-        outputs = {"forecast": outlook.point[..., None]}
+        outputs = {"forecast": prediction.point[..., None]}
         if self.config.levels:
-            outputs["quantiles"] = self._calibrated(outlook)
-        if any(self.config.nonnegative):
-            floor = self._floor(history)
-            outputs = {name: self._clipped(values, floor) for name, values in outputs.items()}
+            outputs["quantiles"] = self._calibrated(prediction)
+        if history is not None and len(history.shape) == 2:
+            history = history[..., None]
+        floor, ceiling = (limit[..., None] for limit in bounds.limits(self.config, history))
+        outputs = {name: self._clipped(values, floor, ceiling) for name, values in outputs.items()}
         return outputs | {"forecast": outputs["forecast"][..., 0]}
 
-    def _calibrated(self, outlook: Prediction) -> Tensor:
-        levels, median = self.config.levels, outlook.median[..., None]
-        gaps = tf.unstack((outlook.quantiles - median) * self.stretch, axis=-1)
+    def _calibrated(self, prediction: Prediction) -> Tensor:
+        levels, median = self.config.levels, prediction.median[..., None]
+        gaps = tf.unstack((prediction.quantiles - median) * self.stretch, axis=-1)
         # Stretching could make two quantiles cross, so each is held outside its inner neighbour.
         below = [index for index, level in enumerate(levels) if level < 0.5][::-1]
         above = [index for index, level in enumerate(levels) if level > 0.5]
@@ -64,18 +71,13 @@ class Forecaster(ExportableModel):
                 inner = gaps[index] = outer(gaps[index], inner)
         return median + tf.stack(gaps, axis=-1)
 
-    def _floor(self, history: Tensor | None) -> Tensor:
-        """Zero for a target that is negative neither in training nor in this window; otherwise no floor."""
-        floor = np.where(self.config.nonnegative, 0, -np.inf)[:, None]
-        if history is None:
-            return floor
-        lowest = tf.reduce_min(masked.split_missing(history)[0], 1)
-        return tf.where(tf.reshape(lowest, [-1, 1, len(floor), 1]) < 0, np.float64(-np.inf), floor)
-
-    def _clipped(self, values: Tensor, floor: Tensor) -> Tensor:
-        values = tf.maximum(values, floor)
-        if self.config.cumulative:
-            # A total of non-negative values never falls: a running maximum, by doubling.
-            for power in range((self.config.horizon - 1).bit_length()):
-                values = tf.maximum(values, masked.shift(values, 2**power) + floor)
+    def _clipped(self, values: Tensor, floor: Tensor, ceiling: Tensor) -> Tensor:
+        if not self.config.cumulative:
+            return tf.minimum(tf.maximum(values, floor), ceiling)
+        steps = np.arange(1.0, self.config.horizon + 1)[:, None, None]
+        values = tf.minimum(tf.maximum(values, steps * floor), steps * ceiling)
+        # A total of non-negative values never falls: a running maximum, by doubling.
+        rises = tf.where(floor >= 0, np.float64(0), np.float64(-np.inf))
+        for power in range((self.config.horizon - 1).bit_length()):
+            values = tf.maximum(values, masked.shift(values, 2**power) + rises)
         return values

@@ -1,8 +1,10 @@
 """Training one member of a forecaster: first without the held-out tail, then with all the data."""
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -10,9 +12,10 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.graph import Prediction
+from zoo.graph.cleaning import cleaned_inputs
 from zoo.graph.exportable import tensor_specs
 from zoo.graph.losses import ForecastObjective
-from zoo.graph.member import Member
+from zoo.graph.member import Inputs, Member
 from zoo.runtime.config import MemberConfig, ModelConfig
 from zoo.runtime.inputs import InputBuilder
 from zoo.tasks.forecast.validation import ValidationSet
@@ -27,6 +30,8 @@ from zoo.training.state import CHECKS, History
 REFIT_SHARE, REFIT_RATE, LAST_RATE = 0.55, 0.8, 0.05
 MAX_PREDICTED_AT_ONCE = 512
 
+_seeding = threading.Lock()  # Keras's seed is the whole process's, so members are built one at a time
+
 
 @dataclass(frozen=True)
 class FittedMember:
@@ -35,6 +40,11 @@ class FittedMember:
     member: Member
     prediction: Prediction | None
     history: History
+
+    @property
+    def anchor_only(self) -> bool:
+        """Whether training was undone for want of a gain, which leaves the anchor's forecast."""
+        return self.history.steps > 0 and not self.history.kept
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Between processes, the member travels as its configuration and its weights."""
@@ -71,9 +81,10 @@ class MemberTraining:
         member: Member | None = None,
     ) -> None:
         panel, config = held_out.panel, held_out.config
-        keras.utils.set_random_seed(options.seed)
         self.held_out = held_out
-        self.member = member or Member(config, planning.member_config(panel, config, options))
+        with _seeding:
+            keras.utils.set_random_seed(options.seed)
+            self.member = member or Member(config, planning.member_config(panel, config, options))
         self.inputs = InputBuilder(self.member.signature, panel, coded=True)
         objective = ForecastObjective(self.member, options.loss)
         if (
@@ -111,14 +122,20 @@ class MemberTraining:
 
     def predict_held_out(self) -> Prediction:
         """Before calibration."""
-        size = min(MAX_PREDICTED_AT_ONCE, memory.windows_at_once(self.member.signature))
-        batches = [self._forward(self.inputs(windows)) for windows in self.held_out.windows.batches(size)]
+        batches = [self._forward(inputs) for inputs in self._held_out_inputs]
         prediction = Prediction(*map(np.concatenate, zip(*batches, strict=True)))
         return (
             prediction.map(lambda part: part.cumsum(axis=1))
             if self.held_out.config.cumulative
             else prediction
         )
+
+    @cached_property
+    def _held_out_inputs(self) -> list[Inputs]:
+        size = min(MAX_PREDICTED_AT_ONCE, memory.windows_at_once(self.member.signature))
+        batches = [self.inputs(windows) for windows in self.held_out.windows.batches(size)]
+        despike = self.member.member_config.despike
+        return [cleaned_inputs(self.member.config, inputs) if despike else inputs for inputs in batches]
 
     def _schedule(self, options: TrainOptions, windows: int) -> Schedule:
         held_out = self.held_out

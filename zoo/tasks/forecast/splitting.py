@@ -19,13 +19,21 @@ HELD_OUT = 0.15
 ENOUGH_HORIZONS = 60  # held out end to end, over all the series
 ORIGINS = 4  # in each series that is long enough: one stretch of time may be unlike the next
 MAX_WINDOWS = 1_500
+MAX_VALUES = 1_000_000  # in all the windows, so that a long horizon gets fewer
 
 
 def hold_out(
     panel: Panel, config: ModelConfig, options: TrainOptions, models: Iterable[TrainOptions] = ()
 ) -> ValidationSet:
     """The latest windows of every series, or some whole episodes; fewer if one of the `models` is slow."""
-    most = min([MAX_WINDOWS, *(affordable_windows(panel, config, each) or MAX_WINDOWS for each in models)])
+    fitting = MAX_VALUES // (config.horizon * panel.target.shape[1])
+    most = min(
+        [
+            MAX_WINDOWS,
+            max(fitting, ORIGINS),
+            *(affordable_windows(panel, config, each) or MAX_WINDOWS for each in models),
+        ]
+    )
     first = options.context or 0 if config.episodes else int(config.history)
     until, windows = _episodes(panel, first, options.seed) if config.episodes else _tails(panel, config)
     if not (until > first).any():
@@ -33,9 +41,7 @@ def hold_out(
     if has_totals(panel):  # whose errors are measured over whole hierarchies
         until, windows = joint_windows(panel, config)
     elif len(windows) > most:
-        windows = windows[
-            np.sort(np.random.default_rng(options.seed).choice(len(windows), most, replace=False))
-        ]
+        windows = _thinned(windows, most, options.seed)
     return observed(panel, config, windows, until)
 
 
@@ -49,6 +55,14 @@ def observed(panel: Panel, config: ModelConfig, windows: Windows, until: np.ndar
         )
     known = np.isfinite(actual).any(axis=(1, 2))
     return ValidationSet(panel, config, windows[known], until, actual[known])
+
+
+def _thinned(windows: Windows, count: int, seed: int) -> Windows:
+    """A random choice, in which no series has a second window before every other has one."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(windows)), windows.series))
+    rank = np.arange(len(order)) - np.searchsorted(windows.series[order], windows.series[order])
+    shuffled = np.lexsort((np.random.default_rng(seed + 1).random(len(order)), rank))
+    return windows[np.sort(order[shuffled[:count]])]
 
 
 def _episodes(panel: Panel, origin: int, seed: int) -> tuple[np.ndarray, Windows]:

@@ -62,6 +62,11 @@ class ValidationSet:
         correlation = (np.sum(changes.sum(0) ** 2) - own) / (own * (len(some) - 1) + 1e-9)
         return float(count ** -np.clip(correlation, 0, 1))
 
+    @property
+    def independent_horizons(self) -> float:
+        """How many horizons the windows hold end to end, counting series that move together as few."""
+        return self.values * self.distinct / self.config.horizon
+
     def only(self, chosen: np.ndarray) -> "ValidationSet":
         some = replace(self, windows=self.windows[chosen], actual=self.actual[chosen])
         vars(some)["scale"] = self.scale[chosen]  # already worked out
