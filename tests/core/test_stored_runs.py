@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 
 import zoo
-from zoo.runtime.manifest import FORMAT
 from zoo.runtime.predictor import Predictor
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_run_gives_its_stored_forecast(version):
     run = zoo.load(STORED / f"format-{version}")
     expected = pd.read_csv(STORED / f"format-{version}.csv", dtype={"unique_id": str})

@@ -206,12 +206,13 @@ def new_manifest(
 
 def run_of(graph: Any, manifest: RunManifest, files: dict[str, bytes], convert: bool = True) -> Run:
     """The run that holds a trained graph, with its ONNX form and its weights added to `files`."""
-    run = Run(manifest, files)
+    named = graph.weights_by_name()
+    run = Run(manifest.replace(weight_order=tuple(named)), files)
     run.graph = graph
     if convert:
         try:
             files[folder.ONNX] = run.convert()
         except (ExportError, InputError) as error:
             log.warning(f"This run has no ONNX graph, so it will predict on TensorFlow. {error}")
-    files[folder.WEIGHTS] = weights.to_bytes(graph.weights_by_name(), files.get(folder.ONNX))
+    files[folder.WEIGHTS] = weights.to_bytes(named, files.get(folder.ONNX))
     return run

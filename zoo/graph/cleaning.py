@@ -51,7 +51,9 @@ def clean(
         values = _at_new_level(values, known, inputs, config)
     values *= 1 - _has_stopped(values, known, inputs)
     cleaned = values / known  # NaN where unknown
-    return cleaned if factor is None else cleaned * factor[..., None]
+    if factor is None:
+        return cleaned
+    return tf.where(factor[..., None] < calendar.CLOSED, history, cleaned * factor[..., None])
 
 
 def glitches(values: Tensor, known: Tensor, covariates: Tensor | None, config: ModelConfig) -> Tensor:

@@ -1,6 +1,6 @@
 """What every exportable graph shares: a signature, inputs of any length, and weights by name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -86,6 +86,13 @@ class ExportableModel(keras.layers.Layer):
 
     def weights_by_name(self) -> Arrays:
         return {name: np.asarray(variable.numpy()) for name, variable in _variables(self, "", set())}
+
+    def restore(self, weights: Arrays, order: Sequence[str]) -> None:
+        """Assign saved weights by name; or in their `order`, if attributes have since been renamed."""
+        names = self.weights_by_name().keys()
+        if names != weights.keys() == set(order) and len(order) == len(names):
+            weights = {name: weights[saved] for name, saved in zip(names, order, strict=True)}
+        self.assign(weights)
 
     def assign(self, weights: Arrays) -> None:
         variables = dict(_variables(self, "", set()))

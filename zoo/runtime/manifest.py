@@ -8,7 +8,7 @@ from zoo.declared import FrozenModel
 from zoo.runtime.config import ModelConfig
 
 FORMAT = 3
-"""Format 1 lacks `MemberConfig.tokens` and `Alarm.memory`, whose defaults are what it was trained with."""
+"""Earlier formats lack some fields, whose defaults are what those runs were trained with."""
 
 Scores = dict[str, float | None]
 
@@ -56,3 +56,5 @@ class RunManifest(FrozenModel):
         validation_alias=AliasChoices("blueprint", "config"), serialization_alias="blueprint"
     )
     summary: Summary
+    weight_order: tuple[str, ...] = ()
+    """The weights' names in the order of their making. Runs before format 3 lack it."""

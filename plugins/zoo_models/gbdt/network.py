@@ -64,6 +64,7 @@ class BoostedTrees(SelfFittingNetwork):
     def __init__(self, settings: Settings, spec: Spec) -> None:
         super().__init__(settings, spec)
         self.linear = Linear(spec.horizon)
+        self.readings = self.add_weight((), "zeros", trainable=False)  # that the trees were grown on
         few = (-(-settings.trees // 3), min(settings.leaves, 15), min(settings.depth, 5))
         self.median = Forest(settings.trees, settings.leaves, settings.depth)
         self.lower, self.upper = (Forest(*few) if spec.head.levels else None for _ in range(2))
@@ -96,6 +97,9 @@ class BoostedTrees(SelfFittingNetwork):
     def fit(self, data: TrainingData) -> None:
         from zoo_models.gbdt.boosting import Booster
 
+        if data.readings < self.readings.numpy() / 2:
+            return  # Trees are grown anew, so fine-tuning on a short table would forget the rest.
+        self.readings.assign(data.readings)
         settings, horizon = self.settings, self.spec.horizon
         per_window = min(horizon, STEPS_A_WINDOW)
         count = min(settings.rows // per_window, data.readings)

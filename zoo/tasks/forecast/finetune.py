@@ -45,6 +45,8 @@ def fine_tune(
         fitted_members.append(
             MemberTraining(held_out, _options_for(member, held_out, options), share, member).run()
         )
+        if fitted_members[-1].history.refit_steps:
+            member.member_config = member.member_config.replace(anchor_only=False)
     if held_out.values:
         return fit.conclude(held_out, Ensemble(fitted_members, parent.shares.numpy()), options)
     steps = sum(fitted.history.total_steps for fitted in fitted_members)

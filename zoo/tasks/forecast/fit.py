@@ -13,6 +13,7 @@ from zoo.runtime.config import ModelConfig
 from zoo.runtime.manifest import Summary
 from zoo.tasks.forecast import auto, calibration
 from zoo.tasks.forecast.ensemble import Ensemble
+from zoo.tasks.forecast.findings import findings
 from zoo.tasks.forecast.graph import Forecaster
 from zoo.tasks.forecast.members import fit_member
 from zoo.tasks.forecast.portfolio import portfolio_for
@@ -51,9 +52,7 @@ def train(panel: Panel, config: ModelConfig, options: TrainOptions, resources: R
             steps = ensemble.fitted_members[0].history.total_steps
             log.warning(f"The time limit ended training after {steps:,} steps.")
         if ensemble.fitted_members[0].anchor_only:
-            log.info(
-                f"{options.model} gained nothing on validation, so the forecast is its anchor's."
-            )
+            log.info(f"{options.model} gained nothing on validation, so the forecast is its anchor's.")
     return conclude(held_out, ensemble, options)
 
 
@@ -62,6 +61,9 @@ def conclude(held_out: ValidationSet, ensemble: Ensemble, options: TrainOptions)
     config, fitted_members = held_out.config, ensemble.fitted_members
     graph = Forecaster(config, [fitted.member for fitted in fitted_members])
     graph.shares.assign(ensemble.shares)
+    for note in (notes := findings(held_out.panel, graph.config)):
+        log.info(note)
+    held_out = replace(held_out, panel=replace(held_out.panel, notes=(*held_out.panel.notes, *notes)))
     summary = Summary(
         series=len(held_out.panel),
         windows=len(held_out.windows),
