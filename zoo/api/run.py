@@ -92,7 +92,13 @@ class Run:
         import zoo.graph  # noqa: F401  loads TensorFlow quietly, before a task's module imports it
 
         graph = task_named(self.signature.task).build_graph(self.manifest.config)
-        graph.assign(weights.from_files(self.files))
+        graph.restore(weights.from_files(self.files), self.manifest.weight_order)
+        if not self.manifest.weight_order and self.signature.task == "forecast":
+            log.info(
+                f"The run {self.name} is of an earlier format, and its graph was rebuilt with today's rules. "
+                "That differs from its stored graph only for a history with a glitch, a new level, a bound, "
+                "or no change at all."
+            )
         return graph
 
     @cached_property
