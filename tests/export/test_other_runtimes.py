@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from google.protobuf import text_format
 
@@ -16,10 +17,16 @@ STORED = Path(__file__).parents[1] / "core" / "stored"
 
 @pytest.fixture(scope="module")
 def wide():
-    """A run without dates, whose matrices are large enough to quantize."""
-    steps = np.arange(200) + np.arange(4)[:, None]
-    series = 100 + 20 * np.sin(steps / 2) + np.random.default_rng(0).normal(size=steps.shape)
-    return zoo.train(series, model="tcn", horizon=6, steps=10, early_stop=False, set={"width": 256})
+    """A run with a calendar, whose matrices are large enough to quantize."""
+    hours = pd.date_range("2025-01-01", periods=600, freq="h")
+    load = (
+        100
+        + 20 * np.sin(hours.hour / 4)
+        + 9 * (hours.weekday > 4)
+        + np.random.default_rng(0).normal(size=600)
+    )
+    options = {"horizon": 6, "steps": 10, "early_stop": False, "set": {"width": 256}}
+    return zoo.train(pd.DataFrame({"ds": hours, "y": load}), model="tcn", **options)
 
 
 @pytest.mark.parametrize("name", ["format-2-ensemble", "format-2-classifier"])
@@ -57,9 +64,10 @@ def test_a_request_that_tensorflow_serving_has_padded_is_refused(tmp_path):
             engine(padded)
 
 
-def test_openvino_runs_a_plain_model(wide):
+def test_openvino_runs_a_network_with_its_calendar(wide):
     import openvino
 
+    assert "time" in [tensor.name for tensor in wide.signature.inputs]
     core = openvino.Core()
     model = core.compile_model(core.read_model(wide.onnx), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     verify(model, reference_cases(wide.signature, OnnxEngine(wide.onnx)), "OpenVINO")
@@ -72,7 +80,9 @@ def test_a_quantized_file_is_small_close_and_the_same_in_any_batch(wide, tmp_pat
     engine, request = OnnxEngine(path), wide.signature.sample(5, wide.signature.context)
     together = engine(request)["forecast"]
     np.testing.assert_allclose(together, OnnxEngine(wide.onnx)(request)["forecast"], rtol=0.02)
-    np.testing.assert_allclose(engine({"history": request["history"][2:3]})["forecast"], together[2:3], 1e-6)
+    np.testing.assert_allclose(
+        engine({name: x[2:3] for name, x in request.items()})["forecast"], together[2:3], 1e-6
+    )
     example = Case.from_example(engine.signature)
     assert example.tolerance == 0.05
     np.testing.assert_array_equal(engine(example.request)["forecast"], example.reply["forecast"])
