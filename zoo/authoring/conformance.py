@@ -15,7 +15,7 @@ from zoo.plugin.registry import normal, registry
 from zoo.training.options import TrainingOptions
 
 if TYPE_CHECKING:
-    from zoo.authoring.trial import CheckContext
+    from zoo.authoring.context import CheckContext
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,17 @@ class Case:
 
     name: str
     function: Callable[["CheckContext"], None]
-    trial: "CheckContext"
+    context: "CheckContext"
 
     def __str__(self) -> str:
         return "-".join(
-            [self.trial.model.name, *(f"{k}={v}" for k, v in self.trial.given.items()), self.name]
+            [self.context.model.name, *(f"{k}={v}" for k, v in self.context.given.items()), self.name]
         )
 
     def run(self) -> None:
         """Raise if the check fails, or `unittest.SkipTest`, which pytest honours, if it does not apply."""
         with _quietly():
-            self.function(self.trial)
+            self.function(self.context)
 
     def result(self) -> Result:
         try:
@@ -49,7 +49,7 @@ class Case:
         except SkipTest as reason:
             return Result(self.name, "skipped", str(reason))
         except Exception as error:
-            return Result(self.name, "failed", _account(error))
+            return Result(self.name, "failed", _explanation(error))
         return Result(self.name, "passed")
 
 
@@ -59,10 +59,10 @@ def cases(name: str, set: Any = None) -> list[Case]:
     model.settings.parse(given, "setting")
     import zoo.graph  # noqa: F401 (loads TensorFlow quietly, before anything else asks for it)
     from zoo.authoring.checks import CHECKS
-    from zoo.authoring.trial import CheckContext
+    from zoo.authoring.context import CheckContext
 
-    trial = CheckContext(model, given)
-    return [Case(function.__name__.replace("_", "-"), function, trial) for function in CHECKS]
+    context = CheckContext(model, given)
+    return [Case(function.__name__.replace("_", "-"), function, context) for function in CHECKS]
 
 
 def check(name: str, set: Any = None) -> list[Result]:
@@ -70,7 +70,7 @@ def check(name: str, set: Any = None) -> list[Result]:
     if name not in registry().models.claims:
         for failure in registry().failures:
             if failure.cause and normal(name) in (normal(failure.plugin), normal(failure.package)):
-                return [Result("declaration", "failed", _account(failure.cause))]
+                return [Result("declaration", "failed", _explanation(failure.cause))]
     return [case.result() for case in cases(name, set)]
 
 
@@ -84,15 +84,15 @@ def _quietly() -> Iterator[None]:
         log.setLevel(level)
 
 
-def _account(error: BaseException) -> str:
-    """A finding's own words. For anything that was raised beneath it, the traceback too."""
+def _explanation(error: BaseException) -> str:
+    """A finding's message, followed by the traceback of any error that caused it."""
     if not isinstance(error, ZooError):
         return _traceback(error)
-    return f"{error}\n{_account(error.__cause__)}" if error.__cause__ else str(error)
+    return f"{error}\n{_explanation(error.__cause__)}" if error.__cause__ else str(error)
 
 
 def _traceback(error: BaseException) -> str:
-    """Only the author's own frames, if there are any."""
+    """An error's traceback, cut to the plugin author's own frames if there are any."""
     specs = (find_spec(name) for name in ("zoo", "keras", "tensorflow", "pluggy", "importlib", "pydantic"))
     foreign = tuple(
         place + os.sep for spec in specs if spec for place in spec.submodule_search_locations or ()

@@ -29,7 +29,7 @@ class Finding(ZooError):
 
 
 @contextmanager
-def advising(advice: str) -> Iterator[None]:
+def with_advice(advice: str) -> Iterator[None]:
     """Add what to change to any error from within, and keep that error as the cause."""
     try:
         yield
@@ -40,6 +40,8 @@ def advising(advice: str) -> Iterator[None]:
 
 
 class CheckContext:
+    """A model with its settings, generated series, and a run on them that is trained when first needed."""
+
     def __init__(self, model: Model, given: dict[str, Any]) -> None:
         self.model, self.given = model, given
         self.task: Task = "forecast" if "forecast" in model.tasks else model.tasks[0]
@@ -50,14 +52,14 @@ class CheckContext:
         if lack := self.model.missing(self.model.settings.parse(self.given, "setting")):
             raise SkipTest(f"The model lacks {lack}.")
 
-    def train(self, patient: bool = False, convert: bool = False) -> Run:
-        """Without the anchor and the skip, so that whatever is learned is the network's doing."""
+    def train(self, longer: bool = False, convert: bool = False) -> Run:
+        """Train without the anchor and the skip, so that whatever is learned is the network's doing."""
         model, table = self.model, sample.table(self.task, self.uses)
-        steps = STEPS[self.task] * (10 if patient else 1)
+        steps = STEPS[self.task] * (10 if longer else 1)
         options: dict[str, Any] = {"model": model.name, "set": self.given, "target": "y", "early_stop": False}
         options |= {"steps": min(steps, model.defaults.get("steps", steps)), "batch_size": 32}
         options |= {role: role for role in self.uses}
-        if not patient and "learning_rate" not in model.defaults:
+        if not longer and "learning_rate" not in model.defaults:
             options["learning_rate"] = 0.01
         if self.task != "forecast":
             return train(table, task=self.task, label="label", **options)
@@ -101,7 +103,7 @@ class CheckContext:
 
 
 def differ(first: np.ndarray, second: np.ndarray) -> bool:
-    """By more than rounding can explain."""
+    """Whether two outputs differ by more than rounding can explain."""
     largest = np.abs(first[np.isfinite(first)]).max(initial=0)
     return not np.allclose(first, second, rtol=0, atol=TOLERANCE * largest, equal_nan=True)
 
