@@ -74,7 +74,10 @@ def _summarise(run: "Run") -> None:
         f"{summary.steps:,} steps, {summary.seconds:.1f} s."
     )
     if signature.task == "forecast" and all(signature.nonnegative):
-        print("The data is never negative, so neither are the forecasts.")
+        print("Forecasts stop at zero, unless a series is heading straight through it; --min says otherwise.")
+    for target, bounds in zip(signature.table.targets, signature.bounds, strict=False):
+        if bounds.upper is not None and not bounds.upper_given:
+            print(f"Forecasts of {target} stop at {bounds.upper:g}, as the data does; --max says otherwise.")
     if summary.validation:
         names = list(next(iter(summary.validation.values())))
         rows = ([model, *map(scores.get, names)] for model, scores in summary.validation.items())

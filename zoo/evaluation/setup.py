@@ -90,6 +90,8 @@ def prepare(data: Any, run: Run | str | Path | None, chosen: BacktestOptions) ->
     check_folds(folds, options, reused is None)
     if run and not reused and isinstance(run.files, folder.Files):
         refuse_stored_paths(options, training_part(chosen))
+    if run and not reused:  # only now, since this may read a model's files
+        options = planning.with_model_defaults(options)
     config = reused.manifest.config if reused else totals.plan(folds.training(), options)[1]
     notes = notes_on(folds, config, [run] if run else [], chosen.refit)
     for note in notes:

@@ -29,7 +29,7 @@ from zoo.training.options import TrainOptions
 # Every other option shapes the graph or the reading of the data, and so is the parent's.
 FREE = {
     *("steps", "time_limit", "seed", "loss", "optimizer", "learning_rate", "batch_size", "early_stop"),
-    *("mixed_precision", *FileOptions.model_fields),
+    *("mixed_precision", "max_memory", *FileOptions.model_fields),
 }
 # Fewer new values would calibrate worse than the parent's did, unless it had none.
 MIN_NEW = 50
