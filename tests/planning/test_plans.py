@@ -6,7 +6,10 @@ import pytest
 
 import zoo
 from zoo.runtime.components import with_components
+from zoo.runtime.options import ForecastOptions
+from zoo.runtime.predictor import Predictor
 from zoo.runtime.service_levels import at_levels, fit_shape
+from zoo.runtime.signature import Bounds
 
 
 def test_stock_outs_do_not_pull_the_forecast_down(run, history, plan, ahead):
@@ -89,6 +92,13 @@ def test_what_a_plan_has_too_much_or_too_little_of_is_named(run, history, plan, 
     assert "Left out north/shop 0/7: a series without history" in capsys.readouterr().err
     with pytest.raises(zoo.InputError, match="is about the series"):
         run.forecast(future_data=plan.assign(region="x", shop=plan.shop + "x", item=plan.item + 10))
+
+
+def test_other_levels_keep_to_the_runs_bounds(run, plan):
+    widest = run.forecast(future_data=plan)["q0.9"].max()
+    bounded = Predictor(run.signature.replace(bounds=(Bounds(upper=widest),)), run.predictor.engine)
+    rows = bounded.forecast(run.last_window, ForecastOptions(quantiles=0.999), plan)
+    assert rows.columns["q0.999"].max() == widest
 
 
 def test_any_service_level_from_a_trained_run(run, plan):

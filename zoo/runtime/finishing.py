@@ -9,7 +9,7 @@ from zoo.data.panel import Panel
 from zoo.runtime.components import PREFIX
 from zoo.runtime.forecast_plan import ForecastPlan
 from zoo.runtime.service_levels import at_levels
-from zoo.runtime.signature import Arrays, Signature
+from zoo.runtime.signature import Arrays, Bounds, Signature
 
 
 def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: tuple[float, ...]) -> Arrays:
@@ -17,7 +17,7 @@ def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: 
     if levels == signature.levels and not plan.new and not signature.totals:
         return outputs
     outputs = dict(outputs)
-    low, high = _bounds(signature, outputs)
+    low, high = limits(signature, outputs.get("quantiles", outputs["forecast"][..., None]))
     if levels and levels != signature.levels:
         outputs["quantiles"] = _at_levels(signature, plan, outputs, levels)
     if plan.new:
@@ -35,11 +35,15 @@ def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: 
     return outputs
 
 
-def _bounds(signature: Signature, outputs: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    """What no quantile may pass: the run's bounds, wherever the graph itself kept within them."""
-    own = outputs.get("quantiles", outputs["forecast"][..., None])
-    floor = np.where(signature.nonnegative, 0, -np.inf)[:, None]
-    return np.where(own.min(axis=(1, -1), keepdims=True) >= floor, floor, -np.inf), np.array(np.inf)
+def limits(signature: Signature, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The floor and the ceiling of each window: the run's bounds, where its own `quantiles` keep to them."""
+    bounds = signature.bounds or (Bounds(),)
+    lower = np.array([[-np.inf if each.lower is None else each.lower] for each in bounds])
+    upper = np.array([[np.inf if each.upper is None else each.upper] for each in bounds])
+    zero = np.where(signature.nonnegative, 0, -np.inf)[:, None]
+    lowest, highest = (end(quantiles, axis=(1, -1), keepdims=True) for end in (np.min, np.max))
+    floor = np.maximum(*(np.where(lowest >= each, each, -np.inf) for each in (lower, zero)))
+    return floor, np.where(highest <= upper, upper, np.inf)
 
 
 def _at_levels(

@@ -165,8 +165,8 @@ class Predictor:
         """The graph takes fed-back values for facts, so the first round's last interval is grown instead."""
         gaps = (first["quantiles"] - first["forecast"][..., None])[:, -1:]
         wide = point[..., None] + gaps * np.sqrt(rounds)
-        held = np.array(self.signature.nonnegative)[:, None] & (first["quantiles"][:, -1:, ..., :1] >= 0)
-        return np.where(held, np.maximum(wide, 0), wide)
+        own = np.concatenate([first["quantiles"], np.broadcast_to(point[..., None], wide.shape)], axis=1)
+        return np.clip(wide, *finishing.limits(self.signature, own))
 
     def _blank_unseen(self, panel: Panel, windows: Windows, outputs: Arrays) -> None:
         """Without a single reading the graph can only give the training mean, which is no forecast."""
