@@ -43,7 +43,7 @@ def test_the_parts_of_a_known_forecaster_are_exact(run, horizon):
         return {"forecast": sum(made_of(inputs["time"]).values())[:, 100:]}
 
     time = 86_400 * np.arange(100 + horizon)[None]
-    signature = run.signature.replace(inputs=(), context=100, seasons=(7,), holidays_until=2100)
+    signature = run.signature.replace(inputs=(), context=100, seasons=(7,), holidays=(102,))
     parts = with_components(signature, forecaster)(
         {"time": time, "history": sum(made_of(time).values())[:, :100]}
     )

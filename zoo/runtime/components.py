@@ -2,7 +2,7 @@
 
 - A covariate's part is the change from its usual value, which is its median in the context. That change is
   taken with the other covariates at their planned values and at their usual ones, and the two are averaged.
-- The holidays' part is the change from the same days a week or two earlier and later.
+- The holidays' part is the change from the same weekday in the nearest ordinary weeks on either side.
 - What is left is split into trend and season by a centred moving average, as in classical decomposition.
 - `other` is the remainder: mostly what the effects do only in combination.
 """
@@ -17,8 +17,8 @@ from zoo.runtime.signature import Arrays, Engine, Signature, Tensor
 PREFIX = "part."
 FIXED = ("trend", "season", "holidays", "other")
 LONGEST_SEASON = 200  # steps; a longer cycle, such as a year of days, counts as trend
-SHIFTS = (-2, -1, 1, 2)
-WEEK = 7 * 86_400
+FARTHEST = 6  # weeks or years that are searched for an ordinary day
+DAY = 86_400
 
 
 def part_name(column: str) -> str:
@@ -51,11 +51,11 @@ def _parts(signature: Signature, engine: Engine, inputs: Arrays, forecast: np.nd
             effect = (alone + forecast - point({tensor.name: usual[tensor.name]})) / 2
         effects[part_name(str(tensor.column))] = effect
     ordinary = base
-    if signature.holidays_until:
-        others = [point(usual | {"time": _shifted(signature, inputs["time"], by)}) for by in SHIFTS]
-        # A day that lies among its neighbours differs from them only by the time of year.
-        stands_out = (base < np.min(others, axis=0)) | (base > np.max(others, axis=0))
-        ordinary = np.where(stands_out, np.median(others, axis=0), base)
+    if signature.holidays and (special := _special(signature, inputs["time"])[:, signature.context :]).any():
+        earlier, later = (point(usual | {"time": _moved(signature, inputs["time"], way)}) for way in (-1, 1))
+        # In a running total, a holiday's effect stays.
+        special = np.logical_or.accumulate(special, axis=1) if signature.cumulative else special
+        ordinary = np.where(special.T, (earlier + later).T / 2, base.T).T
     steps = np.diff(ordinary, axis=1, prepend=0) if signature.cumulative else ordinary
     periods, lift = _periods(signature), np.zeros_like(steps[:, :1])
     if periods and periods[-1] > steps.shape[1] and not signature.cumulative:
@@ -89,9 +89,22 @@ def _usual(tensor: Tensor, values: np.ndarray, context: int) -> np.ndarray:
     return changed
 
 
-def _shifted(signature: Signature, time: np.ndarray, by: int) -> np.ndarray:
-    """The steps ahead moved by whole weeks."""
-    return time + by * WEEK * (np.arange(time.shape[1]) >= signature.context)
+def _special(signature: Signature, time: np.ndarray) -> np.ndarray:
+    return np.isin(time // DAY, signature.holidays)
+
+
+def _moved(signature: Signature, time: np.ndarray, way: int) -> np.ndarray:
+    """Each holiday ahead moved to the nearest ordinary week on one side; in monthly data, year."""
+    waiting, moved = _special(signature, time), time.copy()
+    waiting[:, : signature.context] = False
+    for distance in way * np.arange(1, FARTHEST + 1):
+        other = time + distance * 7 * DAY
+        if signature.table.grid.unit == "month":
+            months = time.astype("datetime64[s]").astype("datetime64[M]")
+            other = time + ((months + 12 * distance).astype("datetime64[s]") - months).astype(np.int64)
+        found = waiting & ~_special(signature, other)
+        moved[found], waiting = other[found], waiting & ~found
+    return moved
 
 
 def _planned(signature: Signature) -> list[Tensor]:

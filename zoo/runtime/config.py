@@ -168,10 +168,16 @@ class ModelConfig(FrozenModel):
             seasons=self.seasons,
             error_shape=self.error_shape,
             totals=self.totals,
+            holidays=self._special_days(),
             holidays_until=self.holidays.last_year if self.holidays else None,
             target_ranges={name: self.ranges[name] for name in self.table.targets if name in self.ranges},
             table=self.table,
         )
+
+    def _special_days(self) -> tuple[int, ...]:
+        around = [np.add(self.holidays.days, offset) for offset in (-1, 0, 1)] if self.holidays else []
+        days = [*around, *(event.every_day() for event in self.events)]
+        return tuple(np.unique(np.concatenate(days)).tolist()) if days else ()
 
     def _input(self, covariate: Covariate, name: str) -> Tensor:
         steps: Any = {"past": ("n",), "future": ("n+horizon",), "static": ()}[covariate.role]

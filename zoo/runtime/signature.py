@@ -67,6 +67,8 @@ class Signature(FrozenModel):
     """For each target, whether its forecasts are held at zero or above, unless the history is not."""
     bounds: tuple[Bounds, ...] = ()
     episodes: bool = False
+    holidays: tuple[int, ...] = ()
+    """The days, counted from 1970, that a holiday or a calendar event bears on."""
     holidays_until: int | None = None
     """The last year in the stored table of holidays."""
     seasons: tuple[int, ...] = ()
