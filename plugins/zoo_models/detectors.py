@@ -5,19 +5,18 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from zoo.plugin.contract import Detector, Settings
+import zoo
 
 ROUNDS = 3  # of k-means, and then of reassigning by likelihood
 MIN_MEMBERS = 8  # stretches in a component, so that its mean is none of the user's
-# The next three were chosen on series with injected anomalies, where a factor of three changed little.
-POOLED_STRETCHES = (
-    4  # a component's covariance is shrunk to the pooled one, by the weight of so many stretches
-)
+FARTHEST = 1e9  # so that distances can be taken in float32, which is twice as quick
+# The next three were chosen on series with injected anomalies.
+POOLED_STRETCHES = 4  # the weight by which a covariance is shrunk to the pooled one
 RIDGE = 0.02  # of the pooled variance, added in every direction
 VOLUME_WEIGHT = 0.5  # how much of its log-determinant counts against a wide component
 
 
-class MixtureSettings(Settings):
+class MixtureSettings(zoo.Settings):
     components: int = Field(12, ge=1, le=256)
     """Gaussians for each length of stretch."""
 
@@ -41,17 +40,19 @@ class Mixture:
                 squares = ((whitening @ stretches.T - shifts[:, :, None]) ** 2).sum(1)
                 groups = _grouped(stretches, (squares + volumes[:, None]).argmin(0))
         rows = self.components * points  # the components repeat, if there are too few
-        return {
+        weights = {
             "whitening": np.resize(whitening, (rows, points)),
             "shifts": np.resize(shifts, (rows, 1)),
             "volumes": np.resize(VOLUME_WEIGHT * (volumes - volumes.min()), (self.components, 1)),
         }
+        return {name: values.astype("float32") for name, values in weights.items()}
 
     def distance(self, xp: Any, weights: dict[str, np.ndarray], stretches: Any) -> Any:
         metrics, _, points = weights["whitening"].shape
-        whitened = weights["whitening"] @ stretches - weights["shifts"]
+        narrow = xp.astype(xp.minimum(xp.maximum(stretches, -FARTHEST), FARTHEST), "float32")
+        whitened = weights["whitening"] @ narrow - weights["shifts"]
         squares = xp.sum(xp.reshape(whitened * whitened, [metrics, self.components, points, -1]), 2)
-        return xp.sqrt(xp.min(squares + weights["volumes"], 1))
+        return xp.sqrt(xp.astype(xp.min(squares + weights["volumes"], 1), "float64"))
 
 
 def _gaussian(group: np.ndarray, pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -83,7 +84,7 @@ def _grouped(stretches: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
 
 
 DETECTORS = [
-    Detector(
+    zoo.Detector(
         name="mixture",
         summary="The distance from a Gaussian mixture of normal stretches.",
         method=Mixture,

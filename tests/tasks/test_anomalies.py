@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import zoo
-from zoo.plugin.contract import Detector, Settings
 
 START = pd.Timestamp("2024-01-01")
 
@@ -166,6 +165,12 @@ def test_a_point_that_cannot_be_judged_has_no_score_and_no_flag():
     assert found.figures()["unscored"] == table.score.isna().sum()
 
 
+def test_a_column_that_began_after_the_learned_part_has_no_score():
+    data = hourly().assign(late=hourly(seed=1).y[1_500:], early=hourly(seed=2).y)
+    scored = zoo.detect(data, wide=True).table.groupby("unique_id").score.count()
+    assert scored["late"] == 0 and scored["early"] > 2_000
+
+
 @pytest.mark.parametrize("step", [400, 700, 1_500])
 def test_only_the_past_informs_a_score(step):
     first, second = (
@@ -208,7 +213,7 @@ def test_the_command_needs_no_tensorflow_and_its_report_links_each_event_to_a_ch
 
 
 def test_a_detector_is_a_plugin():
-    class Reach(Settings):
+    class Reach(zoo.Settings):
         power: int = 2
 
     class FromTheMean:
@@ -221,7 +226,7 @@ def test_a_detector_is_a_plugin():
         def distance(self, xp, weights, stretches):
             return xp.sum(abs(stretches - weights["mean"]) ** self.power, 1) ** (1 / self.power)
 
-    zoo.register(Detector(name="from-the-mean", method=FromTheMean, settings=Reach))
+    zoo.register(zoo.Detector(name="from-the-mean", method=FromTheMean, settings=Reach))
     data = hourly(swing=0, at_2000=(15, 4))
     assert spans(data, detector="from-the-mean") == [(2_000, 4)]
     one, two = (

@@ -36,7 +36,7 @@ def scorer(found):
 
 def test_a_saved_scorer_repeats_the_scores(found, scorer):
     again = zoo.detect(latency()[:1_400], run=scorer)
-    pd.testing.assert_frame_equal(again.table[700:], found.table[700:])
+    pd.testing.assert_frame_equal(again.table[700:], found.table[700:], atol=1e-3)
     assert again.events.steps.tolist() == [17, 4]
 
 
@@ -44,10 +44,12 @@ def test_new_rows_are_joined_to_the_history_and_an_update_moves_it_on(scorer, tm
     data = latency()
     whole = zoo.detect(data, run=scorer).table
     pd.testing.assert_frame_equal(
-        zoo.detect(data[1_400:1_500], run=scorer).table, whole[1_400:1_500].reset_index(drop=True)
+        zoo.detect(data[1_400:1_500], run=scorer).table, whole[1_400:1_500].reset_index(drop=True), atol=1e-3
     )
     zoo.update(data[1_400:1_500], run=scorer, out=tmp_path / "next")
-    assert zoo.detect(data[1_500:1_501], run=tmp_path / "next").table.score.tolist() == [whole.score[1_500]]
+    assert zoo.detect(data[1_500:1_501], run=tmp_path / "next").table.score.tolist() == pytest.approx(
+        [whole.score[1_500]], abs=1e-3
+    )
     assert zoo.detect(data[1_500:1_502].assign(y=[9_999, 9_990]), run=tmp_path / "next").table.anomaly[1]
 
 
@@ -61,10 +63,16 @@ def test_without_history_there_is_no_score(scorer):
     )
 
 
+def test_there_is_a_forecast_wherever_the_last_readings_are_known():
+    data = latency()
+    data.loc[1_000:1_399, "y"] += 300  # long enough to become the level, before the old one returns
+    assert zoo.detect(data).table.forecast[1_300:].notna().all()
+
+
 def test_start_limits_the_reply_to_the_new_points(found, scorer):
     options = ForecastOptions(start=str(TIMES[1_110]))
     table = task_named("detect").answer(scorer.predictor, latency()[:1_400], options, None)
-    pd.testing.assert_frame_equal(table, found.table[1_110:].reset_index(drop=True))
+    pd.testing.assert_frame_equal(table, found.table[1_110:].reset_index(drop=True), atol=1e-3)
 
 
 def test_both_exports_score_one_point_as_the_command_did(found, scorer, tmp_path):
@@ -74,7 +82,7 @@ def test_both_exports_score_one_point_as_the_command_did(found, scorer, tmp_path
         for engine in onnx, saved:
             for step in 900, 1_051, 1_100, 1_101, 1_116, 1_117, 1_203:
                 reply = engine({"history": values[None, step - context : step], "value": values[[step]]})
-                assert reply["score"][0] == pytest.approx(found.table.score[step])
+                assert reply["score"][0] == pytest.approx(found.table.score[step], abs=1e-3)
                 assert reply["anomaly"][0] == (step in (1_101, 1_116, 1_203))
 
 

@@ -9,7 +9,7 @@ from zoo.data.windows import Windows
 from zoo.runtime.inputs import InputBuilder
 from zoo.runtime.signature import Arrays, Signature
 
-CELLS_A_CALL = 4_096  # points by metrics: a detector's arrays then stay in the cache
+CELLS_A_CALL = 2_048  # points by metrics: a detector's arrays then stay in the cache
 NETWORK_POINTS = 512  # in a call, if a network forecasts each from a window of its own
 
 

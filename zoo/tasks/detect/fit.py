@@ -16,7 +16,9 @@ from zoo.tasks.detect.signals import Signal
 FOLDS = 6
 DITHER = 0.4  # of the resolution. Noise of this size is added, so that one count more is never a surprise.
 WANDERING = 0.7  # a series wanders if its recent level leaves under this share of its spread about its mean
-WILD = 1.5 * USUAL_THRESHOLD  # a held-out score from which a reading is no example of what is normal
+# From this held-out score on, a reading is no example of what is normal. A milder one may be a rare habit of
+# the series, which would be flagged ever after if it were left out.
+WILD = 3 * USUAL_THRESHOLD
 MAX_WILD_SHARE = 0.25  # more are no anomaly, but another way in which the series behaves
 
 

@@ -9,6 +9,7 @@ from zoo.runtime.signature import Arrays
 from zoo.tasks.detect.arrays import ZERO, Array, Operations, lagged, median_of_five, rolling_sum, run_length
 
 MAJORITY = BLOCKS // 2 + 1
+LARGEST = 1e100  # a reading beyond it would overflow when squared
 
 
 class History:
@@ -23,7 +24,7 @@ class History:
         self.xp, self.config, self.weights, self.context = xp, config, weights, context
         self.reach = context - BLOCKS * config.block - MAX_FILLED
         self._read = xp.isfinite(raw)
-        self._raw = xp.where(self._read, raw, ZERO)
+        self._raw = xp.minimum(xp.maximum(xp.where(self._read, raw, ZERO), -LARGEST), LARGEST)
         self._values, self._known = self._filled()
         self.read = self._read[:, :, context - self.reach :]
         """Whether there is a reading."""

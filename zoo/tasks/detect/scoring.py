@@ -3,16 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from zoo.plugin.registry import registry, resolve
 from zoo.runtime.config import ModelConfig
-from zoo.runtime.scorer import Alarm, DetectorConfig, ScoringConfig
+from zoo.runtime.scorer import FORECAST_LAGS, Alarm, DetectorConfig, ScoringConfig
 from zoo.runtime.signature import Arrays, Engine, Signature
-from zoo.tasks.detect.arrays import NUMPY, ZERO, Array, Operations, rolling_all, rolling_any
+from zoo.tasks.detect.arrays import NUMPY, ZERO, Array, Operations, rolling_all
+from zoo.tasks.detect.echoes import CLEAR, is_ongoing
 from zoo.tasks.detect.history import History
 from zoo.tasks.detect.network import network_forecast
 from zoo.tasks.detect.signals import Signal, linear_forecast, stretch_signals
@@ -25,8 +25,6 @@ SILENCES = ("stuck", "missing")
 CAUSES = (*SHARES, *SILENCES)
 """The graph names the kind of signal that scored highest by its place here."""
 TYPICAL = np.float64(0.674)  # the median size of normal noise, which a signal that is not known counts as
-CLEAR = 5.0  # from here on, one signal stands out by itself
-SHORT = 4
 LONE_ERROR_MARGIN = 2.0  # keeps the ordinary errors of the linear forecast from drowning the evidence
 SILENCE = 2  # a stuck or missing reading scores so many times the threshold
 LEADING = 0.8  # the share of the highest score from which a metric is said to drive an incident
@@ -75,15 +73,16 @@ class Scoring:
 
         signals = [self._directed(signal) for signal in (*(each.after(echo) for each in stretches), error)]
         silences = [signal.after(echo) for signal in silences]
-        score, known = (
-            self.combined(signals),
-            history.last(history.judged, steps) if stretches else error.known,
-        )
+        score = self.combined(signals)
+        known = history.last(history.judged, steps) if stretches else error.known
+        # A metric that had no readings to learn from has no scale.
+        _, factor = self.weights["calibration.evidence" if stretches else f"calibration.{error.name}"]
+        known = known & (factor > 0)
         for signal in silences:
             score = xp.where(signal.known, xp.maximum(score, SILENCE * alarm.threshold), score)
             known, ongoing = known | signal.known, ongoing | signal.known
         anomaly = rolling_all(known & ongoing & (score > alarm.threshold), alarm.min_duration)
-        score, forecast = xp.where(known, score, NAN), xp.where(error.known, forecast, NAN)
+        score = xp.where(known, score, NAN)
 
         parts = forecast, score, xp.astype(ongoing, "float64"), _cause(xp, [*signals, *silences])
         details = xp.transpose(xp.stack([part[:, :, steps:] for part in parts], 3), [1, 2, 0, 3])
@@ -118,15 +117,20 @@ class Scoring:
         return list(stretch_signals(history, detector_method(self.design.detector), steps))
 
     def forecast_error(self, history: History, inputs: dict[str, Array], steps: int) -> tuple[Array, Signal]:
+        """The forecast, NaN where it has too little to go on, and its error."""
         xp = self.xp
         if self.forecaster:
             signature = self.config.replace(alarm=None).signature()
             forecast, unit, known = network_forecast(history, signature, self.forecaster, inputs, steps)
+            shown = known
         else:
             forecast, unit, known = linear_forecast(history, steps)
+            # Without a seasonal baseline it is still a forecast, though none to judge by.
+            shown = rolling_all(history.last(history.known, steps + FORECAST_LAGS), FORECAST_LAGS + 1)
+            shown = shown & history.last(history.judged, steps)
         known = known & history.last(history.read, steps)
         error = xp.where(known, history.last(history.values, steps) - forecast, ZERO)
-        return forecast, Signal("forecast", 1, xp.where(known, abs(error) / unit, ZERO), known, error)
+        return xp.where(shown, forecast, NAN), Signal("forecast", 1, abs(error) / unit, known, error)
 
     def calibrated(self, signal: Signal) -> Signal:
         return replace(signal, distance=self.on_scale(signal.name, signal.distance))
@@ -174,30 +178,6 @@ def evidence(xp: Operations, signals: list[Signal]) -> Array:
 def across_metrics(xp: Operations, scores: Array) -> Array:
     """The root of the sum of squares: one metric far out counts, and so do many that are a little out."""
     return xp.sqrt(xp.sum(scores * scores, 0))[None]
-
-
-def is_ongoing(xp: Operations, signals: list[Signal], echo: int) -> Array:
-    """Whether a high score speaks of this step, and is not the echo of an anomaly that is over.
-
-    An anomaly stays in a long stretch, and in a forecaster's window, after its end. So for `echo` steps after
-    a signal has been clear, a step counts only if a signal no longer than that one is clear again. The
-    `signals` come shortest first, and begin `echo` steps before the result.
-    """
-    shorter = alone = signals[0].known & ~signals[0].known
-    fresh = shorter[:, :, echo:]
-    for length, alike in groupby(signals, lambda signal: signal.length):
-        # A short stretch is soon free of the anomaly, and seldom clear by chance.
-        reach = length if length <= SHORT else echo + 1
-        blocked = rolling_any(shorter[:, :, echo + 1 - reach :], reach)
-        for signal in alike:
-            clear = signal.distance > CLEAR
-            if signal.cause == "relation":  # A metric that is out alone upsets the relation of every other.
-                any_alone = xp.max(xp.astype(alone, "float64"), 0)[None] > 0
-                blocked = blocked | rolling_any(any_alone[:, :, echo + 1 - reach :], reach)
-            else:
-                alone = alone | clear
-            fresh, shorter = fresh | (clear[:, :, echo:] & ~blocked), shorter | clear
-    return fresh | ~rolling_any(shorter, echo + 1)
 
 
 def _cause(xp: Operations, signals: list[Signal]) -> Array:
