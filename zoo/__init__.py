@@ -4,7 +4,7 @@ Each name loads its module when first used, so `import zoo` is quick and brings 
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from zoo.api.detect import Detection as Detection
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from zoo.evaluation.comparing import compare as compare
     from zoo.evaluation.explaining import Explanation as Explanation
     from zoo.evaluation.explaining import explain as explain
+    from zoo.evaluation.inspection import Inspection as Inspection
     from zoo.evaluation.inspection import inspect as inspect
     from zoo.evaluation.scoring import Score as Score
     from zoo.evaluation.scoring import score as score
@@ -42,35 +43,38 @@ if TYPE_CHECKING:
     __version__: str
 
 _HOMES = {
-    "evaluation.backtesting": ("Backtest", "backtest"),
-    "evaluation.comparing": ("Comparison", "compare"),
-    "evaluation.explaining": ("Explanation", "explain"),
-    "evaluation.inspection": ("inspect",),
-    "evaluation.tuning": ("Tuning", "tune"),
-    "evaluation.updating": ("Update", "update"),
-    "evaluation.scoring": ("Score", "score"),
-    "tasks.classify.predict": ("ClassificationResult",),
+    "api.train": ("train",),
+    "api.run": ("load", "Run"),
     "runtime.predictor": ("Forecast",),
     "report.result": ("Result",),
-    "api.detect": ("Detection", "detect"),
-    "api.run": ("Run", "load"),
-    "api.train": ("train",),
+    "evaluation.inspection": ("inspect", "Inspection"),
+    "evaluation.backtesting": ("backtest", "Backtest"),
+    "evaluation.comparing": ("compare", "Comparison"),
+    "evaluation.tuning": ("tune", "Tuning"),
+    "evaluation.explaining": ("explain", "Explanation"),
+    "evaluation.updating": ("update", "Update"),
+    "evaluation.scoring": ("score", "Score"),
+    "api.detect": ("detect", "Detection"),
+    "tasks.classify.predict": ("ClassificationResult",),
     "graph.standalone": ("network",),
-    "messages": ("ExportError", "InputError", "ZooError"),
     "plugin.contract": ("Detector", "Exporter", "Model", "Settings", "hookimpl"),
     "plugin.registry": ("register",),
+    "messages": ("ZooError", "InputError", "ExportError"),
 }
-__all__ = [name for names in _HOMES.values() for name in names]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("series-zoo")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"zoo.{home}"), name)
-    raise AttributeError(f"module 'zoo' has no attribute {name!r}")
+"""The module of each public name, in the order of docs/reference.md."""
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [name for names in _HOMES.values() for name in names]
+
+
+if not TYPE_CHECKING:  # A type checker that saw these would accept any name, and list none.
+    __all__ = __dir__()
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("series-zoo")
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"zoo.{home}"), name)
+        raise AttributeError(f"module 'zoo' has no attribute {name!r}")

@@ -1,5 +1,6 @@
 """Typed values that are declared once: what users set, and what runs store."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -15,7 +16,7 @@ class FrozenModel(BaseModel):
     )
 
     @classmethod
-    def parse(cls, given: dict[str, Any], kind: str = "option") -> Self:
+    def parse(cls, given: Mapping[str, Any], kind: str = "option") -> Self:
         """Validate a user's values; `None` leaves a field at its default."""
         for name in given:
             if name not in cls.model_fields:
@@ -30,6 +31,7 @@ class FrozenModel(BaseModel):
             raise InputError(f"The {kind} {first['loc'][0]!r} is {first['input']!r}: {reason}.") from None
 
     def replace(self, **changes: Any) -> Self:
+        """A copy with other values, which are not validated."""
         return self.model_copy(update=changes)
 
 

@@ -37,7 +37,7 @@ class Page:
         """In order, ("python", code) for each block of Python and ("sh", command) for each command."""
         for block in (token for token in self.tokens if token.type == "fence"):
             language = block.info.partition(" ")[0]
-            assert language in ("sh", "bash", "python", "text", "toml"), (
+            assert language in ("sh", "bash", "python", "pycon", "text", "toml"), (
                 f"Name the language of {block.content}"
             )
             if language == "python":

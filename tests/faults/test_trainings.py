@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import zoo
-from zoo.api import train as api
+from zoo.api import assembly
 from zoo.runtime import folder
 from zoo.training import checkpoint
 
@@ -19,7 +19,7 @@ SMALL = {"model": "dlinear", "horizon": 2, "steps": 30}
 @pytest.fixture(autouse=True)
 def unconverted(home, monkeypatch):
     """Converting to ONNX takes longer than these trainings."""
-    monkeypatch.setattr(api, "run_of", lambda *given, run_of=api.run_of: run_of(*given[:3], False))
+    monkeypatch.setattr(assembly, "run_of", lambda *given, run_of=assembly.run_of: run_of(*given[:3], False))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from zoo.api import assembly
 from zoo.api import train as api
 
 
@@ -36,13 +37,15 @@ def small():
 @pytest.fixture(scope="package")
 def unconverted():
     """Converting to ONNX takes longer than these trainings."""
-    return lambda graph, record, files, convert=True, run_of=api.run_of: run_of(graph, record, files, False)
+    return lambda graph, record, files, convert=True, run_of=assembly.run_of: run_of(
+        graph, record, files, False
+    )
 
 
 @pytest.fixture
 def quick(monkeypatch, tmp_path, unconverted):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(api, "run_of", unconverted)
+    monkeypatch.setattr(assembly, "run_of", unconverted)
 
 
 @pytest.fixture(scope="session")

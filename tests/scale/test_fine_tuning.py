@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import zoo
-from zoo.api import train as api
+from zoo.api import assembly
 from zoo.tasks.forecast import inheritance
 from zoo.tasks.forecast.graph import Forecaster
 from zoo.training.options import TrainOptions
@@ -54,7 +54,7 @@ def test_an_ensemble_with_little_new_data_keeps_its_shares_and_nearly_its_calibr
     graph.shares.assign([0.7, 0.3])
     graph.stretch.assign(np.full(graph.stretch.shape, 1.25))
     record = plain_run.manifest.replace(config=graph.config)
-    api.run_of(graph, record, dict(naive.files)).save("parent")
+    assembly.run_of(graph, record, dict(naive.files)).save("parent")
     later.filter(pl.col("ds") <= LAST_SEEN + timedelta(1)).write_csv("new.csv")
 
     done = zoo_command("train", "new.csv", "--from", "parent", "--out", "child", "--steps", 10)

@@ -17,14 +17,15 @@ from zoo.training.options import RunningOptions
 TRAIN = """
 import json, os, sys, time
 import zoo
+from zoo.api import assembly
 from zoo.api import train as api
 from zoo.training import checkpoint, loop
 import tensorflow as tf
 from safetensors.numpy import save_file
 
 name, options, tricks = sys.argv[1], *map(json.loads, sys.argv[2:])
-run_of, checkpoint.WRITING_SHARE = api.run_of, 1e9
-api.run_of = lambda graph, record, files, convert: run_of(graph, record, files, False)
+run_of, checkpoint.WRITING_SHARE = assembly.run_of, 1e9
+assembly.run_of = lambda graph, record, files, convert: run_of(graph, record, files, False)
 if tricks.get("devices"):
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

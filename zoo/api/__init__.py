@@ -1,1 +1,1 @@
-"""`train`, `load` and `Run`: the one place that joins the parts."""
+"""`train`, `detect`, `load` and `Run`: the layer that joins the parts below it."""

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from zoo.api.assembly import new_manifest, run_of
 from zoo.api.run import Run, load
-from zoo.api.train import check_task, new_manifest, read_training_data, run_of, train_panel
+from zoo.api.train import check_task, read_training_data, train_panel
 from zoo.atomic import refuse_to_replace
 from zoo.data import store
 from zoo.data.history import first_steps, places_in, with_stored_history

@@ -6,7 +6,7 @@ from collections.abc import Generator, Mapping
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, Unpack, overload
 
 from zoo.atomic import refuse_to_replace
 from zoo.data import store
@@ -15,6 +15,7 @@ from zoo.data.history import with_stored_history
 from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
 from zoo.distributed.jobs import on_cluster, run_jobs
+from zoo.keywords import FileKeywords, ForecastKeywords
 from zoo.messages import InputError, listed, log
 from zoo.plugin.registry import registry, resolve
 from zoo.runtime import folder, weights
@@ -30,18 +31,22 @@ from zoo.tasks import task_named
 from zoo.tasks.classify.predict import ClassificationResult, classify
 from zoo.tasks.forecast.totals_export import WholeHierarchy
 from zoo.training import planning
+from zoo.types import Data, Frame, Frame_co
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 GRAPH_FORMATS = ("onnx", "savedmodel")
 """The exports that are a graph alone, which must therefore sum and reconcile any totals itself."""
 
 
-class Run:
+class Run(Generic[Frame_co]):
     """A trained model. Get one from `zoo.train` or `zoo.load`.
 
     It can be pickled and copied, and in a notebook it shows its report.
 
     Example:
-        >>> run = zoo.train("sales.csv", horizon=12)
+        >>> run = zoo.train("sales.csv", model="ets", horizon=12)
         >>> run.forecast(quantiles=0.95)
         >>> run.export("onnx", "sales.onnx")
     """
@@ -75,14 +80,17 @@ class Run:
 
     @property
     def name(self) -> str:
+        """The name of the run's folder, or else of its model."""
         return self.path.resolve().name if self.path else self.manifest.config.model
 
     @cached_property
     def signature(self) -> Signature:
+        """The task, horizon and context, and the tensors that the graph takes and gives."""
         return self.manifest.config.signature()
 
     @property
     def onnx(self) -> bytes | None:
+        """The graph as it was converted and verified in training, if it could be."""
         return self.files.get(folder.ONNX)
 
     @cached_property
@@ -103,9 +111,11 @@ class Run:
 
     @cached_property
     def predictor(self) -> Predictor:
-        saved = isinstance(self.files, folder.Files) and folder.ONNX in self.files
-        # Opened by its path, a large model is in memory once.
-        model = self.files.path(folder.ONNX) if saved else self.onnx  # type: ignore[attr-defined]
+        model: Path | bytes | None
+        if isinstance(self.files, folder.Files) and folder.ONNX in self.files:
+            model = self.files.path(folder.ONNX)  # Opened by its path, a large model is in memory once.
+        else:
+            model = self.onnx
         if not model:
             return Predictor(self.signature, self.graph.predict)
         engine = OnnxEngine(model)
@@ -120,9 +130,9 @@ class Run:
         return store.panel_from_bytes(self.files[folder.WINDOW], self.signature.table)
 
     def read(self, data: Any, options: FileOptions = DEFAULTS, any_length: bool = False) -> Panel:
-        """A later table, read as the run's own was. Rows that continue its stored history are joined to it.
+        """Read a table as the run's own was read, and join it to the stored history that it continues.
 
-        A series that fills the context by itself is left alone, unless `any_length`.
+        A series that fills the context by itself is not joined, unless `any_length`.
         """
         panel, context = self.predictor.read(data, options), self.signature.context
         has_history = folder.WINDOW in self.files and continues(self.signature)
@@ -133,25 +143,64 @@ class Run:
             log.info(note)
         return joined
 
-    def forecast(self, data: Any = None, future_data: Any = None, against: Any = None, **options: Any) -> Any:
+    @overload
+    def forecast(
+        self,
+        data: None = None,
+        future_data: None = None,
+        against: Data[Any] | None = None,
+        **options: Unpack[ForecastKeywords],
+    ) -> Frame_co: ...
+
+    @overload
+    def forecast(
+        self,
+        data: None = None,
+        future_data: Data[Frame] = ...,
+        against: Data[Any] | None = None,
+        **options: Unpack[ForecastKeywords],
+    ) -> Frame: ...
+
+    @overload
+    def forecast(
+        self,
+        data: Data[Frame] | None,
+        future_data: Data[Any] | None = None,
+        against: Data[Any] | None = None,
+        **options: Unpack[ForecastKeywords],
+    ) -> Frame: ...
+
+    def forecast(
+        self,
+        data: Any = None,
+        future_data: Any = None,
+        against: Any = None,
+        **options: Unpack[ForecastKeywords],
+    ) -> Any:
         """Forecast past the end of each series.
 
         Args:
             data: The history, as a path or a table. By default, the end of the training data.
             future_data: The plan: covariates that are known ahead, and any new products.
             against: Another plan. Its forecast is added as `against`, and the difference as `effect`.
-            **options: Those of `zoo forecast`, such as `horizon`, `quantiles` and `components`.
+            **options: Such as `horizon`, `quantiles` and `components`.
 
         Returns:
-            A row for each series and step: in pandas if the data or the training data was, else in polars.
+            A row for each series and step: `unique_id`, `ds`, `forecast` and the quantiles. The table is of
+            the kind of `data`, or else of `future_data`, or else of the training data.
 
         Example:
-            >>> run.forecast(future_data=prices, quantiles=[0.05, 0.95], components=True)
+            >>> run = zoo.train("shops.csv", model="tcn", horizon=7, target="sales", future="price")
+            >>> run.forecast(future_data="prices.csv", quantiles=[0.05, 0.95], components=True)
         """
         return self.forecast_rows(data, future_data, against, **options).table(self._like(data, future_data))
 
     def forecast_rows(
-        self, data: Any = None, future_data: Any = None, against: Any = None, **options: Any
+        self,
+        data: Data[Any] | None = None,
+        future_data: Data[Any] | None = None,
+        against: Data[Any] | None = None,
+        **options: Unpack[ForecastKeywords],
     ) -> Forecast:
         """The same as `forecast`, as arrays, with the history that they follow."""
         panel, chosen, plan = self._request(data, future_data, options)
@@ -162,16 +211,35 @@ class Run:
         return rows.against(self.predictor.forecast(panel, chosen.replace(components=False), other))
 
     def forecast_shards(
-        self, data: Any = None, future_data: Any = None, cluster: str | None = None, **options: Any
+        self,
+        data: Data[Any] | None = None,
+        future_data: Data[Any] | None = None,
+        cluster: str | None = None,
+        **options: Unpack[ForecastKeywords],
     ) -> Generator[Forecast, None, None]:
-        """The forecast in parts of whole series, so that it need not fit in memory. Each has a `table()`."""
+        """Forecast in parts of whole series, so that the result need not fit in memory.
+
+        Args:
+            data: As for `forecast`.
+            future_data: As for `forecast`.
+            cluster: Spread the parts with Ray: `local`, or a cluster's address.
+            **options: As for `forecast`.
+
+        Yields:
+            Each part as a `zoo.Forecast`.
+
+        Example:
+            >>> rows = sum(len(part.table()) for part in run.forecast_shards(future_data="prices.csv"))
+        """
         if cluster and folder.ONNX not in self.files:
             raise InputError("Only a run with an ONNX graph can forecast on a cluster. Leave out --cluster.")
         request = self._request(data, future_data, options)
         with on_cluster(cluster):
             yield from run_jobs(forecast_jobs(self.predictor, *request, self.onnx if cluster else None))
 
-    def _request(self, data: Any, future: Any, options: dict[str, Any]) -> tuple[Panel, ForecastOptions, Any]:
+    def _request(
+        self, data: Any, future: Any, options: ForecastKeywords
+    ) -> tuple[Panel, ForecastOptions, Any]:
         chosen = ForecastOptions.parse(options) if options else DEFAULTS
         if data is None and not self.signature.reads_history:
             data, future = future, None
@@ -192,9 +260,31 @@ class Run:
 
         return pd.DataFrame()
 
+    @overload
     def plot(
-        self, path: str | Path | None = None, data: Any = None, future_data: Any = None, **options: Any
-    ) -> Any:
+        self,
+        path: None = None,
+        data: Data[Any] | None = None,
+        future_data: Data[Any] | None = None,
+        **options: Unpack[ForecastKeywords],
+    ) -> "Figure": ...
+
+    @overload
+    def plot(
+        self,
+        path: str | Path,
+        data: Data[Any] | None = None,
+        future_data: Data[Any] | None = None,
+        **options: Unpack[ForecastKeywords],
+    ) -> Path: ...
+
+    def plot(
+        self,
+        path: str | Path | None = None,
+        data: Any = None,
+        future_data: Any = None,
+        **options: Unpack[ForecastKeywords],
+    ) -> "Figure | Path":
         """Draw the forecast of a few series, and with `components=True` its parts.
 
         Args:
@@ -207,7 +297,7 @@ class Run:
             The path, or without one the matplotlib figure.
 
         Example:
-            >>> run.plot(components=True)
+            >>> run.plot("parts.png", future_data="prices.csv", components=True)
         """
         from zoo.report.forecast import draw_forecast
 
@@ -216,16 +306,34 @@ class Run:
         figure = draw_forecast(self.forecast_rows(data, future_data, **options), path)
         return path or figure
 
-    def classify(self, data: Any, **options: Any) -> Any:
-        """A row for each series: its `label` and a probability for each class, or a regressor's number."""
+    def classify(self, data: Data[Frame], **options: Unpack[FileKeywords]) -> Frame:
+        """Give each series a class, or a number. The run must be of `task="classify"` or `"regress"`.
+
+        Args:
+            data: A long table, a .ts file, or an array of cases.
+            **options: How to read a file.
+
+        Returns:
+            A row for each series: its `label`, and for a classifier the probability of each class.
+
+        Example:
+            >>> classifier = zoo.train("machines.csv", task="classify", id="machine", label="state")
+            >>> classifier.classify("machines.csv")
+        """
         return self.classify_rows(data, **options).table(like=data)
 
-    def classify_rows(self, data: Any, **options: Any) -> ClassificationResult:
-        """The same as arrays, with `scores()` and `confusion()` against any labels that `data` has."""
+    def classify_rows(self, data: Data[Any], **options: Unpack[FileKeywords]) -> ClassificationResult:
+        """The same as `classify`, as arrays, with their accuracy if `data` has labels."""
         self.signature.require("classify", "regress")
         return classify(self.predictor, data, FileOptions.parse(options))
 
-    def template(self, data: Any = None, **options: Any) -> Any:
+    @overload
+    def template(self, data: None = None, **options: Unpack[ForecastKeywords]) -> Frame_co: ...
+
+    @overload
+    def template(self, data: Data[Frame], **options: Unpack[ForecastKeywords]) -> Frame: ...
+
+    def template(self, data: Any = None, **options: Unpack[ForecastKeywords]) -> Any:
         """The table of known-ahead covariates to fill in and give as `future_data`.
 
         Args:
@@ -236,11 +344,11 @@ class Run:
             A row for each series and step ahead. Prices hold their last known value.
 
         Example:
-            >>> run.forecast(future_data=run.template().assign(promotion=0))
+            >>> run.forecast(future_data=run.template().with_columns(price=9.5))
         """
         return self.template_rows(data, **options).table(self._like(data))
 
-    def template_rows(self, data: Any = None, **options: Any) -> Forecast:
+    def template_rows(self, data: Data[Any] | None = None, **options: Unpack[ForecastKeywords]) -> Forecast:
         """The same as `template`, as arrays."""
         chosen = ForecastOptions.parse(options)
         return self.predictor.template(self._panel(data, chosen), chosen)
@@ -256,18 +364,51 @@ class Run:
         return self.last_window
 
     def save(self, path: str | Path | None = None, overwrite: bool = False) -> Path:
-        """Write the run to a folder, by default a new one under `runs/`."""
-        path = (
-            Path(path) if path is not None else folder.new_folder(self.manifest.options.get("model", "auto"))
-        )
+        """Write the run to a folder, which appears whole or not at all.
+
+        Args:
+            path: The folder. Default: a new one under `runs/`.
+            overwrite: Replace a run that is there.
+
+        Returns:
+            The folder.
+
+        Example:
+            >>> run.save("runs/shops")
+        """
+        model = self.manifest.options.get("model", "auto")
+        path = folder.new_folder(model) if path is None else Path(path)
         folder.save_run(path, self.manifest, self.files, overwrite)
         self.path = path
         return path
 
-    def export(self, format: str = "onnx", path: str | Path | None = None, **options: Any) -> Path:
-        """Write, verify and publish the model in a format from `zoo models`. Returns what was written."""
+    def export(
+        self,
+        format: str = "onnx",
+        path: str | Path | None = None,
+        *,
+        bundle: bool = False,
+        quantize: bool = False,
+        **options: Any,
+    ) -> Path:
+        """Write the model in a format, once the written file has been run and agrees with the model.
+
+        Args:
+            format: `onnx`, `savedmodel`, `mlflow`, or a plugin's format from `zoo models`.
+            path: The file or folder to write. Default: named after the run.
+            bundle: Write a folder that is ready for Triton or TF Serving.
+            quantize: Store the weights in 8 bits.
+            **options: Those that a plugin's format takes.
+
+        Returns:
+            What was written.
+
+        Example:
+            >>> run.export("onnx", "shops.onnx")
+        """
         exporter = registry().exporters[format]
-        suffix = f"-{format}-bundle" if options.get("bundle") else exporter.suffix
+        options |= {name: True for name, asked in {"bundle": bundle, "quantize": quantize}.items() if asked}
+        suffix = f"-{format}-bundle" if bundle else exporter.suffix
         path = Path(path if path is not None else self.name + suffix)
         folder.refuse_inside_run(path / folder.MANIFEST)  # the path itself may be a run
         write = resolve(exporter.write)
@@ -287,6 +428,16 @@ class Run:
 
 
 def load(path: str | Path | None = None) -> Run:
-    """Open a saved run by its folder or name; by default the latest."""
+    """Open a saved run. This executes nothing of the run's, and loads no TensorFlow.
+
+    Args:
+        path: The run's folder, or its name under `runs/`. Default: the latest.
+
+    Returns:
+        The run.
+
+    Example:
+        >>> zoo.load("runs/sales").forecast()
+    """
     found = folder.find_run(path)
     return Run(*folder.open_run(found), found)

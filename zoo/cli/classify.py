@@ -36,9 +36,4 @@ def classify(
     if output or not json:
         emit(answers.table(), output)
     if json:
-        confusion = (
-            {"classes": label.classes, "confusion": answers.confusion()[:-1].tolist()}
-            if label.classes
-            else {}
-        )
-        print_json({"series": int(answers.cases.labelled.sum()), **scores, **confusion})
+        print_json(answers.figures())

@@ -16,11 +16,11 @@ from zoo.cli.shared import (
     print_table,
     with_options,
 )
-from zoo.evaluation.options import BacktestOptions, RollingOptions
+from zoo.evaluation.options import ExplainOptions
 from zoo.messages import log
 
 
-@with_options(BacktestOptions, without=("task", "label", "episodes", "cluster", *RollingOptions.model_fields))
+@with_options(ExplainOptions, without=("task", "label", "episodes"))
 def explain(
     data: Data = None,
     run: TestedRun = None,

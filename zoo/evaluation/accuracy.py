@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
@@ -19,13 +19,14 @@ from zoo.messages import unknown
 from zoo.report.result import Result
 from zoo.report.scorecard import Scorecard
 from zoo.runtime.manifest import Scores
+from zoo.types import Frame_co
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
-class Accuracy(Result):
+class Accuracy(Result, Generic[Frame_co]):
     """Forecasts beside what happened. Its tables are of the kind that the data was."""
 
     card: Scorecard = field(repr=False)
@@ -38,7 +39,7 @@ class Accuracy(Result):
         """Each metric, for each model and for seasonal naive."""
         return {model: self.card.overall(model) for model in self.card.forecasts}
 
-    def by(self, column: str) -> Any:
+    def by(self, column: str) -> Frame_co:
         """A table of errors for each model and each value of a column.
 
         Args:
@@ -48,21 +49,21 @@ class Accuracy(Result):
             A row for each model and value, with a column for each metric.
 
         Example:
-            >>> zoo.backtest("sales.csv", id=["region", "item"]).by("region")
+            >>> zoo.backtest("sales.csv", model="ets").by("shop")
         """
         usual = {"step": self.by_step, "series": self.by_series, "target": self.by_target}
         return usual[column]() if column in usual else plain_table(self._by_column(column), self.like)
 
-    def by_step(self) -> Any:
+    def by_step(self) -> Frame_co:
         """A row for each model and step."""
         return plain_table(self._stacked(self.card.by_step, step=self.card.steps), self.like)
 
-    def by_target(self) -> Any:
+    def by_target(self) -> Frame_co:
         """A row for each model and target."""
         targets = np.array(self.card.panel.schema.targets)
         return plain_table(self._stacked(self.card.by_target, target=targets), self.like)
 
-    def by_series(self) -> Any:
+    def by_series(self) -> Frame_co:
         """A row for each model, series and target."""
         card = self.card
         series = np.tile(card.series.repeat(card.actual.shape[2]), len(card.forecasts))

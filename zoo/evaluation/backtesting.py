@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -16,19 +16,21 @@ from zoo.evaluation.folds import Folds
 from zoo.evaluation.options import BacktestOptions
 from zoo.evaluation.setup import BacktestSetup, fit, forecast, join, prepare
 from zoo.evaluation.tables import kind_of
+from zoo.keywords import BacktestKeywords
 from zoo.report.scorecard import Predicted
 from zoo.runtime import baseline
 from zoo.runtime.predictor import quantile_columns
 from zoo.training.options import TrainOptions
+from zoo.types import Data, Frame, Frame_co
 
 
 @dataclass(frozen=True)
-class Backtest(Accuracy):
+class Backtest(Accuracy[Frame_co]):
     """The result of `zoo.backtest`."""
 
     setup: BacktestSetup = field(repr=False)
 
-    def forecasts(self) -> Any:
+    def forecasts(self) -> Frame_co:
         """Every forecast: `unique_id, ds, cutoff, step, y, forecast`, quantiles, and `seasonal_naive`."""
         card = self.card
         windows, (point, quantiles) = card.windows, card.forecasts[card.model]
@@ -53,14 +55,16 @@ class Backtest(Accuracy):
         return {"model": self.card.model, "trained_anew": self.setup.run is None, **self.setup.about()}
 
 
-def backtest(data: Any = None, run: Run | str | Path | None = None, **options: Any) -> Backtest:
+def backtest(
+    data: Data[Frame] | None = None, run: Run | str | Path | None = None, **options: Unpack[BacktestKeywords]
+) -> Backtest[Frame]:
     """Test a model from rolling cutoffs, beside seasonal naive.
 
     Args:
         data: A path or a table. Default: the demo set.
         run: A saved run, which is tested as it is on data that is newer than it. Otherwise a model is
             trained before the first cutoff, with the run's options or with those given here.
-        **options: Those of `zoo backtest --help`, with underscores.
+        **options: Such as `folds`, `stride` and `refit`, and those of training.
 
     Returns:
         The errors `overall` and `by` step, series or column, and all the `forecasts()`.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from zoo.evaluation.options import CompareOptions, training_part
 from zoo.evaluation.saved_runs import RunLike, forecast_newer_data, named_runs
 from zoo.evaluation.setup import BacktestSetup, fit, forecast, join, options_of, prepare
 from zoo.evaluation.tables import kind_of
+from zoo.keywords import CompareKeywords
 from zoo.messages import InputError, ZooError, listed, log
 from zoo.plugin.contract import Settings
 from zoo.plugin.registry import registry
@@ -30,6 +31,7 @@ from zoo.runtime import baseline
 from zoo.runtime.engine import OnnxEngine
 from zoo.training import planning
 from zoo.training.options import TrainOptions
+from zoo.types import Data, Frame, Frame_co
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,17 +40,19 @@ TIMED_CALLS = 30
 
 
 @dataclass(frozen=True)
-class Comparison(Accuracy):
+class Comparison(Accuracy[Frame_co]):
     """The result of `zoo.compare`."""
 
     setup: BacktestSetup = field(repr=False)
     metric: str
+    """What the models are ranked by."""
     leaderboard: list[dict[str, Any]]
     """A row for each model, the best first. It is `behind` the best by so much, give or take the `margin`."""
     failures: dict[str, str]
+    """For each model that could not be trained, the reason."""
 
     def figures(self, by: str | None = None) -> dict[str, Any]:
-        """What `--json` prints."""
+        """What `--json` prints: the leaderboard, and the errors `by` a column if one is named."""
         ranking = {"metric": self.metric, "leaderboard": self.leaderboard, "failures": self.failures}
         tables = {f"by_{by}": super().figures(by)[f"by_{by}"]} if by else {}
         return self.setup.about() | {"notes": list(self.notes)} | ranking | tables
@@ -72,29 +76,29 @@ class Attempt:
 
 
 def compare(
-    data: Any = None,
+    data: Data[Frame] | None = None,
     models: str | Sequence[str] | None = None,
     run: RunLike | Sequence[RunLike] | None = None,
-    **options: Any,
-) -> Comparison:
+    **options: Unpack[CompareKeywords],
+) -> Comparison[Frame]:
     """Backtest several models on the same folds, and rank them.
 
     Args:
         data: A path or a table. Default: the demo set.
         models: The names of models to train. Default: all that are installed, unless there is a `run`.
         run: One or more saved runs, tested as they are on the data that is newer than all of them.
-        **options: Those of `zoo compare --help`, with underscores.
+        **options: The `metric` to rank by, and those of `zoo.backtest` but `model`.
 
     Returns:
         The `leaderboard`, and the errors `by` step, series or column.
 
     Example:
-        >>> zoo.compare("sales.csv", run=["champion", "challenger"]).leaderboard[0]["model"]
+        >>> zoo.compare("sales.csv", models=["ets", "theta"]).leaderboard[0]["model"]
     """
     if "model" in options:
         raise InputError("Name the models to compare with `models`, not `model`.")
     chosen = CompareOptions.parse(options)
-    candidates = _entrants(models, training_part(chosen)) if models or not run else {}
+    candidates = _candidates(models, training_part(chosen)) if models or not run else {}
     if chosen.metric == "pinball" and not chosen.quantiles:
         raise InputError("The pinball loss needs quantiles. Choose another --metric.")
     attempts: dict[str, list[Attempt]] = {}
@@ -138,16 +142,15 @@ def _train_all(
     return attempts, failures
 
 
-def _entrants(models: str | Sequence[str] | None, options: TrainOptions) -> dict[str, TrainOptions]:
+def _candidates(models: str | Sequence[str] | None, options: TrainOptions) -> dict[str, TrainOptions]:
     """Each model's options. A setting goes to the models that have it."""
-    shelf = registry().models
     texts = [models] if isinstance(models, str) else models or []
     names = [name.strip() for text in texts for name in text.split(",") if name.strip()]
     if names in ([], ["all"]):
         names = list(_ready_forecasters())
     candidates = {}
     for name in names:
-        declared = Settings if name == planning.AUTO else shelf[name].settings
+        declared = Settings if name == planning.AUTO else registry().models[name].settings
         settings = {key: value for key, value in options.set.items() if key in declared.model_fields}
         declared.parse(settings, "setting")
         candidates[name] = options.replace(model=name, set=settings)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from zoo.data.windows import Windows
 from zoo.evaluation import significance
 from zoo.evaluation.options import BacktestOptions, RollingOptions
 from zoo.evaluation.setup import BacktestSetup, fit, prepare
+from zoo.keywords import ExplainKeywords
 from zoo.messages import InputError
 from zoo.report.result import Result
 from zoo.report.scorecard import Predicted
 from zoo.runtime.inputs import InputBuilder, batch_size
 from zoo.runtime.predictor import Predictor
 from zoo.runtime.signature import Arrays, Tensor
+from zoo.types import Data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,13 +40,13 @@ class Explanation(Result):
 
     setup: BacktestSetup = field(repr=False)
     metric: str
+    """What the errors are measured in."""
     error: float
-    """With nothing shuffled."""
+    """The error with nothing shuffled."""
     inputs: list[dict[str, Any]]
     """For each covariate and each part of the history, the rise in error. The largest is first."""
 
     def figures(self) -> dict[str, Any]:
-        """What `--json` prints."""
         found = {"metric": self.metric, "error": self.error, "inputs": self.inputs}
         return {"model": self.setup.model} | self.setup.about() | found
 
@@ -60,19 +62,21 @@ class Explanation(Result):
         return draw_importances(self.inputs, title, path)
 
 
-def explain(data: Any = None, run: Run | str | Path | None = None, **options: Any) -> Explanation:
+def explain(
+    data: Data[Any] | None = None, run: Run | str | Path | None = None, **options: Unpack[ExplainKeywords]
+) -> Explanation:
     """Measure by permutation which covariates, and which parts of the history, a model relies on.
 
     Args:
         data: A path or a table. Default: the demo set.
         run: A saved run, which is treated as in `zoo.backtest`.
-        **options: Those of `zoo explain --help`, with underscores.
+        **options: The folds to test on, and those of training.
 
     Returns:
         For each of the `inputs`, the rise in error when it is shuffled.
 
     Example:
-        >>> zoo.explain("shops.csv", model="tcn", future="price").inputs[0]["input"]
+        >>> zoo.explain("shops.csv", model="tcn", target="sales", future="price").inputs[0]["input"]
     """
     if extra := options.keys() & {"cluster", *RollingOptions.model_fields}:
         raise InputError(

@@ -1,7 +1,8 @@
 """How a table was read, and what is in it."""
 
+import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -14,30 +15,96 @@ from zoo.data.panel import Panel
 from zoo.data.reading import read
 from zoo.data.schema import Covariate
 from zoo.data.seasons import find_seasons
+from zoo.keywords import DataKeywords
+from zoo.report.result import Result
+from zoo.types import Data
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from zoo.report.chart import Chart
 
 MAX_ROWS = 1_000_000  # outliers and relations are measured on whole series, up to about this many rows
 OUTLIER_REACH = 3  # in spans from the 10th to the 90th percentile
 
 
+class Inspection(dict[str, Any], Result):
+    """The result of `zoo.inspect`: a dict of `notes`, `columns`, `frequency`, `gaps`, `targets` and more."""
+
+    def __init__(self, figures: dict[str, Any], sample: Panel, outliers: np.ndarray) -> None:
+        super().__init__(figures)
+        self._sample, self._outliers = sample, outliers
+
+    def figures(self) -> dict[str, Any]:
+        return dict(self)
+
+    def _page(self) -> bytes:
+        from zoo.report.page import Section, Table, render
+
+        def table(rows: list[dict[str, Any]]) -> list[Table]:
+            header = [name for name in rows[0] if name != "worst_outliers"] if rows else []
+            return [Table(header, [[row[name] for name in header] for row in rows])] if rows else []
+
+        facts = {name.capitalize(): self[name] for name in ("series", "rows", "frequency")}
+        sections = [
+            Section("How it was read", self["notes"]),
+            Section("Targets", table(self["targets"])),
+            Section("Covariates", table(self["covariates"])),
+            Section("Some series", self._charts()),
+        ]
+        return render("The data", f"From {self['first_time']} to {self['last_time']}.", facts, sections)
+
+    def _draw(self, path: str | Path | None) -> "Figure":
+        from zoo.report.chart import shortened
+        from zoo.report.image import draw_charts
+
+        schema = self._sample.schema
+        return draw_charts(self._charts(), path, f"{shortened(schema.targets[0])}, {schema.grid}")
+
+    def _charts(self) -> list["Chart"]:
+        from zoo.report.inspection import inspection_charts
+
+        return inspection_charts(self._sample, self._outliers)
+
+
 def inspect(
-    data: Any, output: Path | str | None = None, plot: Path | str | None = None, **options: Any
-) -> dict[str, Any]:
-    """Describe `data` as training reads it. `output` gets the clean long table, `plot` a picture."""
+    data: Data[Any],
+    output: Path | str | None = None,
+    plot: Path | str | None = None,
+    **options: Unpack[DataKeywords],
+) -> Inspection:
+    """Describe a table as training would read it, without training anything.
+
+    Args:
+        data: A path or a table.
+        output: A file to write the clean long table to.
+        plot: A picture to write, of a few series with their gaps and outliers.
+        **options: What the columns mean, such as `id`, `time` and `target`.
+
+    Returns:
+        Every guess that was made, and figures on the series, the targets and the covariates.
+
+    Example:
+        >>> zoo.inspect("sales.csv")["frequency"]
+    """
     output, plot = (None if path is None else Path(path) for path in (output, plot))
     check_suffix(output)
     for path in output, plot:
         refuse_to_replace(path, data)
     panel = read(data, DataOptions.parse(options), keep_empty=True)
-    every = -(-len(panel.target) // MAX_ROWS)
+    every = math.ceil(len(panel.target) / MAX_ROWS)
     sample = panel.take(np.flatnonzero(panel.lengths)[::every])
     sample = sample.head(sample.lengths)
     outliers = [_outliers(sample, index) for index in range(len(panel.schema.targets))]
+    found = Inspection(_figures(panel, sample, outliers), sample, outliers[0])
     if plot is not None:
-        from zoo.report.inspection import draw_inspection
-
-        draw_inspection(sample, outliers[0], plot)
+        found.plot(plot)
     if output is not None:
         write_table(long_table(panel), output)
+    return found
+
+
+def _figures(panel: Panel, sample: Panel, outliers: list[np.ndarray]) -> dict[str, Any]:
     schema, grid, everyone = panel.schema, panel.schema.grid, np.flatnonzero(panel.lengths)
     lengths = panel.lengths[everyone]
     history = np.arange(len(panel.target)) < np.repeat(panel.offsets[:-1] + panel.lengths, panel.sizes)

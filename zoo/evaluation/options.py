@@ -37,6 +37,10 @@ class BacktestOptions(ClusterOptions, TrainOptions, RollingOptions, FoldOptions)
     pass
 
 
+class ExplainOptions(TrainOptions, FoldOptions):
+    pass
+
+
 class RankingOptions(FrozenModel):
     metric: Literal["mase", "mae", "rmse", "smape", "pinball"] | None = None
     """What to rank by. Default: MASE, or RMSE where the forecast is the mean."""

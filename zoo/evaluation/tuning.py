@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from zoo.api.train import check_task, read_training_data
 from zoo.atomic import refuse_to_replace, staged
@@ -17,6 +17,7 @@ from zoo.data.fingerprint import panel_hash
 from zoo.data.panel import Panel
 from zoo.distributed.jobs import on_cluster, run_jobs
 from zoo.evaluation.options import TuneOptions, training_part
+from zoo.keywords import TuneKeywords
 from zoo.messages import InputError, log
 from zoo.plugin.registry import registry
 from zoo.report.result import Result
@@ -25,6 +26,7 @@ from zoo.tasks.forecast.splitting import hold_out
 from zoo.training import planning
 from zoo.training.options import PEAK_RATE, TrainOptions
 from zoo.training.resources import Resources
+from zoo.types import Data
 
 if TYPE_CHECKING:
     import optuna
@@ -43,11 +45,13 @@ class Tuning(Result):
     config: dict[str, Any]
     """The options for `zoo.train`."""
     loss: float
+    """The best trial's validation loss."""
     default_loss: float
+    """That of the model's defaults."""
     trials: list[dict[str, Any]]
+    """For each trial, its `state`, its `loss` and its `changes` to the defaults."""
 
     def figures(self) -> dict[str, Any]:
-        """What `--json` prints."""
         return asdict(self)
 
     def _page(self) -> bytes:
@@ -92,13 +96,15 @@ class Search:
         return [trial.user_attrs["outcome"] for trial in self.open().trials if "outcome" in trial.user_attrs]
 
 
-def tune(data: Any = None, output: str | Path = "tuned.toml", **options: Any) -> Tuning:
+def tune(
+    data: Data[Any] | None = None, output: str | Path = "tuned.toml", **options: Unpack[TuneKeywords]
+) -> Tuning:
     """Search a model's settings with Optuna. The same call on the same data goes on after a stop.
 
     Args:
         data: A path or a table. Default: the demo set.
         output: The TOML file for the best options. The trials are kept beside it.
-        **options: Those of `zoo tune --help`, with underscores.
+        **options: The number of `trials`, and those of training. What is given is not searched.
 
     Returns:
         The best options as `config`, and all the `trials`.

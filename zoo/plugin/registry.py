@@ -150,7 +150,14 @@ def registry() -> Registry:
 
 
 def register(item: Entry) -> None:
-    """Add a model, detector or exporter without packaging it. Registering its name again replaces it."""
+    """Add a model, detector or exporter to this process, without packaging it.
+
+    Args:
+        item: A `zoo.Model`, `zoo.Detector` or `zoo.Exporter`. Registering its name again replaces it.
+
+    Example:
+        >>> zoo.register(zoo.Model("mine", "my_package.network:MyNetwork"))
+    """
     namespace = registry().namespace_for(item)
     if owners := set(namespace.claims.get(item.name, ())) - {THIS_PROGRAM}:
         raise InputError(

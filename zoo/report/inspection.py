@@ -1,19 +1,15 @@
 """A picture of a table: a few of its series, with their missing steps and outliers."""
 
-from pathlib import Path
-
 import numpy as np
 
 from zoo.data.panel import Panel
 from zoo.report import chart
 from zoo.report.chart import Chart, Line
-from zoo.report.image import draw_charts
 
 
-def draw_inspection(panel: Panel, outliers: np.ndarray, path: Path) -> None:
+def inspection_charts(panel: Panel, outliers: np.ndarray) -> list[Chart]:
     """`outliers` are rows of the panel, the furthest first. Only the first target is drawn."""
-    charts = [_chart(panel, series, outliers) for series in chart.evenly(len(panel), chart.MAX_CHARTS)]
-    draw_charts(charts, path, f"{chart.shortened(panel.schema.targets[0])}, {panel.schema.grid}")
+    return [_chart(panel, series, outliers) for series in chart.evenly(len(panel), chart.MAX_CHARTS)]
 
 
 def _chart(panel: Panel, series: int, outliers: np.ndarray) -> Chart:

@@ -1,7 +1,8 @@
 """Tables in, a class or a number for each series out; and how right those are."""
 
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,10 +11,14 @@ from zoo.data.cases import Cases, read_cases_as
 from zoo.data.options import FileOptions
 from zoo.data.output import series_table
 from zoo.messages import listed, log
+from zoo.report.result import Result
 from zoo.runtime.inputs import run_windows
 from zoo.runtime.manifest import Scores
 from zoo.runtime.predictor import Predictor
 from zoo.runtime.signature import Engine, Signature
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 HEADINGS = {
     "accuracy": "accuracy",
@@ -26,13 +31,15 @@ HEADINGS = {
 
 
 @dataclass(frozen=True)
-class ClassificationResult:
-    """What was predicted for some cases."""
+class ClassificationResult(Result):
+    """The result of `Run.classify_rows`: what was predicted for each series, and how right that is."""
 
     cases: Cases
-    predicted: np.ndarray  # [series, classes] probabilities, or [series] numbers
+    predicted: np.ndarray
+    """The probabilities as `[series, classes]`, or a regressor's numbers as `[series]`."""
 
     def table(self, like: object = None) -> Any:
+        """A row for each series, as a pandas table if `like` is one, or else as a polars table."""
         label, columns = self.cases.label, {"label": self.predicted}
         if label.classes:
             columns = {"label": label.typed()[self.predicted.argmax(1)]}
@@ -47,7 +54,7 @@ class ClassificationResult:
         return counts
 
     def scores(self) -> Scores:
-        """Over the cases that have a label; empty if none has."""
+        """Accuracy, macro F1 and log loss, or MAE, RMSE and R², over the series that have a label."""
         known = self.cases.labelled
         truth, predicted = self.cases.truth[known], self.predicted[known]
         if not known.any():
@@ -69,6 +76,23 @@ class ClassificationResult:
                 "log_loss": metrics.known_mean(-np.log(np.maximum(predicted[met, truth[met]], 1e-15))),
             }
         return {name: metrics.figure(value) for name, value in found.items()}
+
+    def figures(self) -> dict[str, Any]:
+        found = {"series": int(self.cases.labelled.sum()), **self.scores()}
+        if classes := self.cases.label.classes:
+            return found | {"classes": classes, "confusion": self.confusion()[:-1].tolist()}
+        return found
+
+    def _page(self) -> bytes:
+        from zoo.tasks.classify.report import result_page
+
+        return result_page(self)
+
+    def _draw(self, path: str | Path | None) -> "Figure":
+        from zoo.report.image import draw_charts
+        from zoo.tasks.classify.report import result_chart
+
+        return draw_charts([result_chart(self)], path, "Predictions")
 
 
 def classify(predictor: Predictor, source: Any, options: FileOptions) -> ClassificationResult:
