@@ -13,7 +13,7 @@ import typer
 import zoo
 from zoo.authoring import cases
 from zoo.cli import build
-from zoo.graph import Window
+from zoo.graph import Spec, TrainingData, Window
 
 ROOT = Path(__file__).parents[2]
 
@@ -69,7 +69,9 @@ def test_python_names_and_files_in_the_text_exist(page):
             pkgutil.resolve_name(name[1])
         elif method := re.match(r"run\.(\w+)\(", span):
             assert hasattr(zoo.Run, method[1]), span
-        elif path := re.search(r"(?<!\S)(zoo|plugins|export|tests|benchmarks|examples|\.ci)/[\w./-]*", span):
+        elif path := re.search(
+            r"(?<!\S)(zoo|plugins|export|tests|benchmarks|examples|scripts|\.ci)/[\w./-]*", span
+        ):
             assert (ROOT / path[0]).exists(), span
 
 
@@ -92,5 +94,12 @@ def test_the_readme_lists_every_page():
 
 def test_the_plugin_reference_describes_every_field_and_check():
     reference = (ROOT / "docs" / "plugins.md").read_text("utf-8")
-    names = [item.name for item in (*fields(zoo.Model), *fields(Window), *cases("naive"))]
-    assert [name for name in names if f"`{name}`" not in reference] == []
+    names = [item.name for item in (*fields(zoo.Model), *fields(Window), *fields(Spec), *cases("naive"))]
+    names += [name for name in vars(TrainingData) if not name.startswith("_")]
+    assert [name for name in names if not re.search(f"`{name}[`(]", reference)] == []
+
+
+def test_the_plugin_reference_lists_the_modules_that_the_import_rule_allows():
+    reference = (ROOT / "docs" / "plugins.md").read_text("utf-8")
+    allowed = re.findall(r'"\*\* -> ([\w.]+)"', (ROOT / "pyproject.toml").read_text("utf-8"))
+    assert sorted(re.findall(r"^\| `(zoo[\w.]*)` \|", reference, re.MULTILINE)) == sorted(allowed)
