@@ -56,7 +56,7 @@ def commands_in(script):
         except ValueError:
             continue
         if words:
-            yield re.sub(r"^uv run |\s+# .*$", "", command.strip())
+            yield re.sub(r"^uv run (--group \w+ )?|\s+# .*$", "", command.strip())
         command = ""
     assert not command, f"A quote is left open in {command}"
 

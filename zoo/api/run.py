@@ -407,6 +407,7 @@ class Run(Generic[Frame_co]):
             >>> run.export("onnx", "shops.onnx")
         """
         exporter = registry().exporters[format]
+        # A switch is passed on only if it is set, since a plugin's format need not know it.
         options |= {name: True for name, asked in {"bundle": bundle, "quantize": quantize}.items() if asked}
         suffix = f"-{format}-bundle" if bundle else exporter.suffix
         path = Path(path if path is not None else self.name + suffix)

@@ -27,6 +27,4 @@ def export(
     ] = False,
 ) -> None:
     """Export a run as one model, for another program to run. It is checked before it is written."""
-    switches = {"bundle": bundle, "quantize": quantize}
-    options = {name: True for name, on in switches.items() if on}  # A plugin's format need not know them.
-    print(open_run(run).export(format, output, **options))
+    print(open_run(run).export(format, output, bundle=bundle, quantize=quantize))
