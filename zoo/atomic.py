@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from zoo.messages import InputError
+from zoo.urls import is_url
 
 SCRATCH = ".zoo-unfinished-"
 ABANDONED_AFTER = 86_400  # seconds without a change
@@ -31,6 +32,7 @@ def staged(destination: Path) -> Iterator[Path]:
 @contextmanager
 def drafting(destination: Path) -> Iterator[Path]:
     """Yield a hidden path beside `destination`. Unless it is published, nothing is left afterwards."""
+    refuse_url(destination)
     if destination.resolve() == Path.cwd():
         raise InputError(f"{destination} is the working folder. Give a new name to write.")
     new_parents = [parent for parent in destination.parents if not parent.exists()]
@@ -112,10 +114,17 @@ def _clear_abandoned(folder: Path) -> None:
                 shutil.rmtree(scratch)
 
 
+def refuse_url(output: Path) -> None:
+    """It would become a local folder, with any password in its name."""
+    if is_url(output):
+        raise InputError(f"{output} is a URL, and zoo writes only to this machine's files. Give a path.")
+
+
 def refuse_to_replace(output: Path | None, *inputs: object) -> None:
     """Stop before a file written at `output` would replace a folder or an input, or join a Parquet input."""
     if output is None:
         return
+    refuse_url(output)
     if output.is_dir():
         raise InputError(f"{output} is a folder. Give the name of a file to write.")
     if blocked := next(filter(Path.is_file, output.parents), None):

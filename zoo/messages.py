@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from zoo.urls import mask_urls
 from zoo.wording import FLAG, SHELL_VARIABLE, translate
 
 
@@ -18,7 +19,7 @@ class ZooError(Exception):
     """A failure whose message is all that the user needs. The command exits with 1."""
 
     def __str__(self) -> str:
-        return translate(str(self.args[0])) if self.args else ""
+        return translate(mask_urls(str(self.args[0]))) if self.args else ""
 
 
 class InputError(ZooError, ValueError):
@@ -72,7 +73,7 @@ _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 def _translate_or_collect(record: logging.LogRecord) -> bool:
-    record.msg, record.args = _Note(record.getMessage()), None
+    record.msg, record.args = _Note(mask_urls(record.getMessage())), None
     if (notes := _collected.get()) is not None:
         notes.append(record.getMessage())
     return notes is None
@@ -110,7 +111,7 @@ def in_shell() -> Iterator[None]:
 
 def listed(names: Iterable[object], most: int = 8) -> str:
     """The user's names for a message: `a, b, c and 5 more`. One that looks like a flag is quoted."""
-    texts = [str(name)[:200] for name in names]  # a damaged file may be one long name
+    texts = [mask_urls(str(name))[:200] for name in names]  # a damaged file may be one long name
     shown = [repr(text) if FLAG.search(text) else text for text in texts[:most]]
     return ", ".join(shown) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 

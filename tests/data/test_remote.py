@@ -22,8 +22,8 @@ import zoo
 from zoo.data.options import DataOptions, FileOptions
 from zoo.data.output import long_table
 from zoo.data.reading import Upload, read, read_as
-from zoo.data.urls import without_credentials
 from zoo.runtime.folder import open_run, save_run
+from zoo.urls import without_credentials
 
 PASSWORD = "hunter2@/?horse"
 SALES = pl.DataFrame(
@@ -244,3 +244,38 @@ def test_a_run_holds_no_password_and_never_goes_back_to_its_source(postgres, zoo
 def test_an_upload_that_holds_a_url_is_only_text(postgres, sqlite):
     for content in postgres.encode(), sqlite.read_bytes():
         assert "needs a database" in refusal(Upload("sqlite:///shop.db", content), query=QUERY)
+
+
+@pytest.mark.parametrize("password", [PASSWORD, "hunter2 horse"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "URL",
+        "train sales.csv URL",
+        "train sales.csv --out URL",
+        "train sales.csv --horizon URL",
+        "train sales.csv --target URL",
+        "train sales.csv --model URL",
+        "train sales.csv --config URL",
+        "train sales.csv --from URL",
+        "forecast --run URL",
+        "forecast --run RUN -o URL.csv",
+        "export --run RUN -o URL",
+        "export --run RUN --bundle -o URL",
+        "detect sales.csv --report URL.html",
+        "detect sales.csv --windows URL",
+        "serve URL",
+        "serve --port URL",
+    ],
+)
+def test_a_url_in_the_wrong_place_shows_no_password_and_names_no_folder(
+    zoo_command, tmp_path, command, password
+):
+    SALES.write_csv("sales.csv")
+    url, run = (
+        f"nosuch://ann:{password}@127.0.0.1:1/shop",
+        Path(__file__).parents[1] / "core/stored/format-2-scorer",
+    )
+    refused = zoo_command(*(word.replace("URL", url).replace("RUN", str(run)) for word in command.split()))
+    assert refused.code == 2 and "hunter2" not in refused.err and "horse" not in refused.err
+    assert [path.name for path in tmp_path.iterdir()] == ["sales.csv"]

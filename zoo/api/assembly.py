@@ -12,7 +12,6 @@ from zoo.data.fingerprint import data_hash
 from zoo.data.hierarchy import without_totals
 from zoo.data.ingest.frames import is_pandas
 from zoo.data.panel import Panel
-from zoo.data.urls import without_credentials
 from zoo.messages import ExportError, InputError, log
 from zoo.plugin.registry import THIS_PROGRAM
 from zoo.runtime import folder, weights
@@ -21,6 +20,7 @@ from zoo.runtime.forecast_plan import with_recent_history
 from zoo.runtime.manifest import RunManifest, Summary
 from zoo.tasks.forecast import totals
 from zoo.training.options import TrainOptions
+from zoo.urls import without_credentials
 
 if TYPE_CHECKING:
     from zoo.tasks.forecast.fit import Trained

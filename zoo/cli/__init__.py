@@ -5,17 +5,29 @@ import io
 import sys
 from importlib import import_module
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from zoo.messages import InputError, ZooError, in_shell
+from zoo.urls import mask_urls
 
 COMMANDS = (
     *("train", "forecast", "export", "serve", "models", "inspect"),
     *("update", "score", "backtest", "compare", "tune", "explain", "detect", "classify", "plugin"),
 )
 WRONG_PATHS = FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A usage error quotes the argument that it refuses, which may hold a password."""
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            error.message = mask_urls(error.message)
+            raise
 
 
 def _show_version(asked: bool) -> None:
@@ -32,7 +44,7 @@ def _about(
 
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     """Each command is the function, or group, that has its module's name."""
-    app = typer.Typer(callback=_about, no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=_Commands, callback=_about, no_args_is_help=True, pretty_exceptions_enable=False)
     for name in names:
         command = getattr(import_module(f"zoo.cli.{name}"), name)
         if isinstance(command, typer.Typer):
@@ -43,7 +55,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def _fail(message: str, bad_input: bool) -> None:
-    print(f"Error: {message}", file=sys.stderr)
+    print(f"Error: {mask_urls(message)}", file=sys.stderr)
     sys.exit(2 if bad_input else 1)
 
 

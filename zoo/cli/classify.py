@@ -6,8 +6,8 @@ import typer
 
 from zoo.cli.shared import Output, RunFolder, check_outputs, emit, open_run, print_json, with_options
 from zoo.data.options import FileOptions
-from zoo.data.urls import without_credentials
 from zoo.messages import InputError, log
+from zoo.urls import without_credentials
 
 
 @with_options(FileOptions)

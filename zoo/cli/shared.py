@@ -15,9 +15,9 @@ from pydantic.fields import FieldInfo
 import zoo
 from zoo.api.configuration import configured
 from zoo.atomic import refuse_to_replace
-from zoo.data.urls import without_credentials
 from zoo.declared import FrozenModel
 from zoo.messages import InputError, log
+from zoo.urls import without_credentials
 
 if TYPE_CHECKING:
     from zoo.api.run import Run

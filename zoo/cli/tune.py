@@ -9,9 +9,9 @@ import typer
 import zoo
 from zoo.atomic import refuse_to_replace
 from zoo.cli.shared import Config, Data, Json, print_json, print_table, with_options
-from zoo.data.urls import without_credentials
 from zoo.evaluation.options import TuneOptions
 from zoo.messages import log
+from zoo.urls import without_credentials
 
 TRIALS_SHOWN = 5
 

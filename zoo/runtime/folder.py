@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from zoo.atomic import drafting, publish, publish_over
+from zoo.atomic import drafting, publish, publish_over, refuse_url
 from zoo.messages import InputError, listed
 from zoo.runtime.manifest import FORMAT, RunManifest
 from zoo.runtime.plausibility import absurd_part
@@ -133,6 +133,7 @@ def refuse_inside_run(path: Path) -> None:
 
 def check_free(folder: Path, overwrite: bool) -> None:
     """Stop unless the folder is new or empty, or with `overwrite` holds a run and nothing else."""
+    refuse_url(folder)
     if folder.resolve() == Path.cwd() or any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(f"A run needs a folder of its own, which {folder} cannot be. Choose another --out.")
     refuse_inside_run(folder)

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from zoo.data.ingest.table import Upload
-from zoo.data.urls import without_credentials
 from zoo.messages import InputError, listed
+from zoo.urls import without_credentials
 
 # Compressed data may grow this many times, or to this many bytes, whichever is more.
 GROWTH, BYTES_ANYWAY = 100, 64 << 20

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from zoo.data.urls import scheme_of, without_credentials
 from zoo.messages import InputError
+from zoo.urls import scheme_of, without_credentials
 
 _STORES = ("s3", "s3a", "gs", "az", "azure", "adl", "abfs", "abfss", "http", "https")
 _SQLITE = b"SQLite format 3\0"

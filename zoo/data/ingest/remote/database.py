@@ -10,8 +10,8 @@ import polars as pl
 from zoo.data.ingest.frames import PolarsTable
 from zoo.data.ingest.remote import missing_extra
 from zoo.data.ingest.table import Table
-from zoo.data.urls import without_credentials
 from zoo.messages import InputError
+from zoo.urls import without_credentials
 
 _BATCH = 100_000  # rows that are held as Python objects at once
 _CONNECT_SECONDS = 20
@@ -50,8 +50,8 @@ def _parsed(source: str | Path, name: str) -> Any:
     # With a bare @ in the password, the rest of it would be looked up as the host's name.
     if url is None or (url.host and "@" in f"{url.host}{url.database}"):
         raise InputError(
-            f"{name} is not a database URL. Write it like postgresql://user:password@host:5432/database, "
-            "with %40 for an @ in the password."
+            f"{name} is not a database URL. Write it like postgresql://host:5432/database, with "
+            "user:password@ before the host, and %40 for an @ in the password."
         )
     if url.drivername == "postgres":
         url = url.set(drivername="postgresql")

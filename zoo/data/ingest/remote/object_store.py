@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from zoo.data.ingest.remote import missing_extra
-from zoo.data.urls import without_credentials
 from zoo.messages import InputError
+from zoo.urls import without_credentials
 
 # The library's own limit of 30 seconds a request would cut a large file short.
 _CLIENT: Any = {"allow_http": True, "timeout": timedelta(hours=6), "read_timeout": timedelta(minutes=1)}

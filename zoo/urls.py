@@ -4,12 +4,24 @@ import re
 
 # One letter before the colon is a Windows drive. `Path` turns :// into :/, and that still holds a password.
 _URL = re.compile(r"\s*([A-Za-z][\w+.:-]+):/+(.*)", re.DOTALL)
+# In a sentence, a URL ends at a space, unless that lies in its password.
+_MENTION = re.compile(r"\b[A-Za-z][\w+.:-]{1,40}:/+(?:[^\s/:]*:[^@\n/]{0,200}@)?\S*[^\s.,;:'\"`)]")
 
 
 def scheme_of(source: object) -> str | None:
     """A URL's scheme in lower case, or None for anything that is not a URL."""
     match = _URL.fullmatch(source) if isinstance(source, str) and "://" in source else None
     return match[1].lower() if match else None
+
+
+def is_url(path: object) -> bool:
+    """Also for one that has been through `Path`."""
+    return bool(_URL.fullmatch(str(path)))
+
+
+def mask_urls(message: str) -> str:
+    """A message with every URL in it `without_credentials`, wherever the user gave that URL."""
+    return _MENTION.sub(lambda url: without_credentials(url[0]), message)
 
 
 def without_credentials(source: object) -> str:
