@@ -55,6 +55,25 @@ def test_a_lasting_shift_becomes_normal_after_the_memory(memory, steps):
     assert later == (2_200, 1)
 
 
+@pytest.mark.parametrize("steps", [200, 300])
+def test_after_the_end_of_a_lasting_shift_nothing_more_is_flagged(steps):
+    assert [start for start, _ in spans(hourly(at_1500=(-60, steps)))] == [1_500, 1_500 + steps]
+
+
+def test_a_trend_stays_normal_when_its_noise_grows_a_little():
+    data = hourly(swing=0)
+    data["y"] = np.arange(2_400) / 2 + (data.y - 100) * np.where(data.index < 1_500, 1, 1.2)
+    assert spans(data) == []
+
+
+@pytest.mark.parametrize("days", [14, 30])
+def test_quiet_weekends_are_no_anomaly(days):
+    times = pd.date_range(START, periods=288 * days, freq="5min")
+    busy = 75 + 500 * np.exp(-(((times.hour + times.minute / 60 - 13) / 4) ** 2))
+    requests = np.random.default_rng(0).poisson(busy * np.where(times.day_of_week < 5, 1, 0.5))
+    assert spans(pd.DataFrame({"ds": times, "y": requests})) == []
+
+
 def test_two_spikes_are_two_events_though_the_first_still_raises_the_score():
     assert spans(hourly(at_2000=(30, 1), at_2020=(30, 1))) == [(2_000, 1), (2_020, 1)]
 
@@ -104,6 +123,20 @@ def test_one_error_on_a_sparse_counter_is_normal_and_a_burst_is_not(mean):
     data.loc[2_000:2_004, "y"] = 20
     assert spans(data) == [(2_000, 5)]
     assert zoo.detect(data).table.score[1_800] < 3
+
+
+def test_a_flag_that_was_always_up_is_an_anomaly_when_it_drops():
+    assert spans(hourly().assign(y=lambda data: 1 - data.index.isin(range(2_000, 2_003)))) == [(2_000, 3)]
+
+
+def test_sparse_and_constant_series_among_others_keep_their_own_resolution():
+    random, times = np.random.default_rng(0), hourly().ds
+    series = {f"load {n}": hourly(seed=n, swing=0).y for n in range(4)}
+    series |= {"errors": random.poisson(0.02, 2_400), "share": random.poisson(0.05, 2_400) / 60}
+    series |= {"up": np.ones(2_400)}
+    series["errors"][2_000:2_005], series["up"][2_100] = 20, 0
+    data = pd.concat(pd.DataFrame({"unique_id": name, "ds": times, "y": y}) for name, y in series.items())
+    assert spans(data) == [(2_000, 5), (2_100, 1)]
 
 
 @pytest.mark.parametrize(

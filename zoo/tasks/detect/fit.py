@@ -10,6 +10,7 @@ from zoo.tasks.detect.arrays import FAR
 from zoo.tasks.detect.calibration import USUAL_THRESHOLD, calibrate
 from zoo.tasks.detect.chunks import by_row, chunks, rows_of
 from zoo.tasks.detect.examples import Examples
+from zoo.tasks.detect.history import CONSTANT_RESOLUTION
 from zoo.tasks.detect.scoring import Scoring
 from zoo.tasks.detect.signals import Signal
 
@@ -35,11 +36,11 @@ def fit(scoring: Scoring, normal: Panel, seed: int) -> Scoring:
     later data will be. Readings that this shows to be anomalies are left out of a second fit.
     """
     random = np.random.default_rng(seed)
-    resolution = np.array([_resolution(values[np.isfinite(values)]) for values in normal.target.T])
-    scoring = replace(scoring, weights=_column_weights(normal, resolution, scoring.design.pooled))
-    normal = replace(
-        normal, target=normal.target + DITHER * resolution * random.normal(size=normal.target.shape)
-    )
+    each_series = np.split(normal.target, normal.offsets[1:-1])
+    resolutions = np.array([[_resolution(column) for column in series.T] for series in each_series])
+    scoring = replace(scoring, weights=_column_weights(normal, resolutions, scoring.design.pooled))
+    dither = DITHER * resolutions.repeat(normal.sizes, 0) * random.normal(size=normal.target.shape)
+    normal, resolution = replace(normal, target=normal.target + dither), np.median(resolutions, 0)
     fitted, scores = _fit_once(scoring, normal, resolution, random)
     wild = scores > WILD
     if wild.any() and wild.mean() < MAX_WILD_SHARE:
@@ -61,13 +62,17 @@ def _fit_once(
     return replace(scoring, weights=scoring.weights | calibration | learned), scores
 
 
-def _column_weights(normal: Panel, resolution: np.ndarray, pooled: bool) -> Arrays:
-    """Each metric's level and usual step, and the runs of equal and of missing readings that are unusual."""
+def _column_weights(normal: Panel, resolutions: np.ndarray, pooled: bool) -> Arrays:
+    """Each metric's level and usual step, and the runs of equal and of missing readings that are unusual.
+
+    `resolutions` is `[series, metrics]`. The weight of that name stands in where a history has only zeros.
+    """
     changes = np.abs(np.diff(normal.target, axis=0, prepend=np.nan))
     changes[normal.offsets[:-1]] = np.nan
     weights = {
         "level": [_winsorised_mean(column) for column in normal.target.T],
-        "scale": np.maximum(resolution, [0 if pooled else _winsorised_mean(column) for column in changes.T]),
+        "scale": np.maximum(resolutions.min(0), [0 if pooled else _winsorised_mean(c) for c in changes.T]),
+        "resolution": np.minimum(resolutions.max(0), 1),
         "stuck": [max(4, _unusual_run(column == 0)) for column in changes.T],
         "missing": [_unusual_run(np.isnan(column)) for column in normal.target.T],
     }
@@ -81,11 +86,12 @@ def _winsorised_mean(values: np.ndarray) -> float:
 
 def _resolution(values: np.ndarray) -> float:
     """The smallest change that the readings can show, such as 1 for counts."""
-    distinct = np.unique(values)
+    distinct = np.unique(values[np.isfinite(values)])
+    if len(distinct) == 1 and distinct[0]:  # such as a flag that says "up", whose every change matters
+        return CONSTANT_RESOLUTION * abs(float(distinct[0]))
     if (distinct == distinct.round()).all():
         return 1.0
-    size = float(np.median(np.abs(distinct)))
-    return max(float(np.diff(distinct).min()), 1e-9 * size) if len(distinct) > 1 else 1e-3 * size
+    return max(float(np.diff(distinct).min()), 1e-9 * float(np.median(np.abs(distinct))))
 
 
 def _unusual_run(truths: np.ndarray) -> int:

@@ -6,10 +6,23 @@ import numpy as np
 
 from zoo.runtime.scorer import BLOCKS, MAX_FILLED, ScoringConfig
 from zoo.runtime.signature import Arrays
-from zoo.tasks.detect.arrays import ZERO, Array, Operations, lagged, median_of_five, rolling_sum, run_length
+from zoo.tasks.detect.arrays import (
+    FAR,
+    ONE,
+    ZERO,
+    Array,
+    Operations,
+    lagged,
+    median_of_five,
+    rolling,
+    rolling_all,
+    rolling_sum,
+    run_length,
+)
 
 MAJORITY = BLOCKS // 2 + 1
 LARGEST = 1e100  # a reading beyond it would overflow when squared
+CONSTANT_RESOLUTION = 1e-3  # of its value, for a series that has never changed
 
 
 class History:
@@ -44,24 +57,42 @@ class History:
             values, known = self.xp.where(has_now, now, before), has_now | had
         return values, known
 
-    def _typical(self, values: Array, known: Array) -> tuple[Array, Array]:
-        """The median of the blocks' means, and the number of blocks that hold enough readings."""
+    def _blocks(self, values: Array, known: Array) -> tuple[list[Array], list[Array]]:
+        """Each block's mean, the newest first, and whether it holds enough readings."""
         xp, block = self.xp, self.config.block
         counts = rolling_sum(xp.astype(known, "float64"), block)
         means = rolling_sum(xp.where(known, values, ZERO), block) / xp.maximum(counts, 1)
         lags = range(0, BLOCKS * block, block)
-        return median_of_five(xp, lagged(means, *lags), lagged(counts >= self.config.least_history, *lags))
+        return lagged(means, *lags), lagged(counts >= self.config.least_history, *lags)
+
+    @cached_property
+    def _levels(self) -> tuple[list[Array], list[Array]]:
+        return self._blocks(self._values[:, :, :-1], self._known[:, :, :-1])
 
     @cached_property
     def _level(self) -> tuple[Array, Array]:
-        return self._typical(self._values[:, :, :-1], self._known[:, :, :-1])
+        return median_of_five(self.xp, *self._levels)
 
     @cached_property
-    def _change(self) -> tuple[Array, Array]:
+    def _changes(self) -> tuple[Array, Array]:
         (now, before), (has_now, had) = (
             lagged(part[:, :, MAX_FILLED - 1 : -1], 0, 1) for part in (self._raw, self._read)
         )
-        return self._typical(abs(now - before), has_now & had)
+        return abs(now - before), has_now & had
+
+    @cached_property
+    def _change(self) -> tuple[Array, Array]:
+        return median_of_five(self.xp, *self._blocks(*self._changes))
+
+    @cached_property
+    def resolution(self) -> Array:
+        """The smallest change in the history, or 1 for counts. Series of several ids have each their own."""
+        xp, width, (changes, known) = self.xp, BLOCKS * self.config.block, self._changes
+        smallest = rolling(xp.minimum, xp.where(known & (changes > 0), changes, FAR), width)
+        counts = rolling_all((xp.floor(self._raw) >= self._raw)[:, :, MAX_FILLED:-1], width)
+        size = abs(self.level)
+        if_constant = xp.where(size > 0, CONSTANT_RESOLUTION * size, self.weights["resolution"])
+        return xp.where(smallest < FAR, xp.where(counts, ONE, smallest), if_constant)
 
     @property
     def level(self) -> Array:
@@ -71,7 +102,9 @@ class History:
     def scale(self) -> Array:
         """The usual size of a change from one step to the next, and no less than it was in learning."""
         change, blocks = self._change
-        if not self.config.pooled:  # fewer blocks could be mostly an anomaly
+        if self.config.pooled:
+            change = self.xp.maximum(change, self.resolution)
+        else:  # fewer blocks could be mostly an anomaly
             change = self.xp.where(blocks >= MAJORITY, change, ZERO)
         return self.xp.maximum(change, self.weights["scale"])
 
@@ -98,23 +131,35 @@ class History:
             median, holds = self.xp.where(count > 0, median, self.level), count >= MAJORITY
         if self.config.pooled:
             return median, holds
-        # Readings that are back at the level of learning are not held to the one in between.
-        back = abs(self.values - self.weights["level"]) < abs(self.values - self.level)
-        return median, holds & ~(back & self._moved & (self.weights["level-range"] > 0))
+        return median, holds & ~self._returned()
+
+    def _returned(self) -> Array:
+        """Whether the readings are back at the level of learning, after a time at another.
+
+        The blocks of that time are no baseline for them. The newest block shows a return only once it is
+        full, so until then the reading has to.
+        """
+        learned, level_range = self.weights["level"], self.weights["level-range"]
+        (newest, *older), (_, *known) = self._levels
+        former, _ = median_of_five(self.xp, [*older, older[-1]], [*known, known[-1]])  # a block ago
+        reading = self._moved & (abs(self.values - learned) < abs(self.values - self.level))
+        block = (abs(former - learned) > 2 * level_range) & (abs(newest - learned) < abs(newest - former))
+        return (reading | (block & self.config.seasonal)) & (level_range > 0)
 
     @cached_property
     def views(self) -> list[tuple[Array, Array]]:
         """Each level and scale at which the readings would be normal.
 
         The first is the history's own, where that has left the range of learning: so a lasting change becomes
-        normal. The second is that of learning: so a return to it always is.
+        normal. The second is that of learning: so a return to it is too. A series that wandered has no level
+        to return to, only a scale.
         """
         if self.config.pooled:
             return [(self.level, self.scale)]
         where, level, scale = self.xp.where, self.weights["level"], self.weights["scale"]
         grown, zeros = self.scale > self.weights["scale-range"], 0 * self.level
         recent = where(self._moved, self.level, level), where(grown, self.scale, scale)
-        return [recent, (zeros + level, zeros + scale)]
+        return [recent, (where(self.weights["level-range"] > 0, level, recent[0]), zeros + scale)]
 
     def repeats(self) -> Array:
         """How many readings in a row have equalled the one before."""

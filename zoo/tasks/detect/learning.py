@@ -13,11 +13,13 @@ from zoo.runtime.signature import Engine
 from zoo.tasks.detect.chunks import rows_of
 from zoo.tasks.detect.fit import fit, unlearned_weights
 from zoo.tasks.detect.options import DetectOptions
-from zoo.tasks.detect.planning import plan_scoring
+from zoo.tasks.detect.planning import DAY, plan_scoring
 from zoo.tasks.detect.points import details_of
 from zoo.tasks.detect.scoring import Scoring
 
 DEFAULT_SHARE, WANTED_POINTS = 0.3, 1_000  # to learn from: the larger, but at most half
+WANTED_TIME = 8 * DAY  # likewise, for readings finer than days, since weekends differ
+HOUR = 3_600
 MIN_POINTS, MIN_STEPS = 60, 12  # to learn from at all: in the table, and in its longest series
 MIN_EARLY_STEPS = 200  # to learn from for the start of a table, or in place of a forecaster's own intervals
 MAX_STEPS, MAX_CELLS = 20_000, 300_000  # that are learned from: of a series, and of all series by metrics
@@ -38,10 +40,31 @@ def learned_steps(panel: Panel, share: float | None) -> np.ndarray:
     series, steps = rows_of(panel)
     times = panel.times(series, steps)
     known = np.sort(times[~np.isnan(panel.target).all(axis=1)])
-    count = int((share or np.clip(WANTED_POINTS / len(known), DEFAULT_SHARE, 0.5)) * len(known))
+    wanted = WANTED_POINTS
+    if _finer_than_days(panel) and known[-1] > (enough := known[0] + np.timedelta64(WANTED_TIME, "s")):
+        wanted = max(wanted, int(np.searchsorted(known, enough)))
+    count = int((share or np.clip(wanted / len(known), DEFAULT_SHARE, 0.5)) * len(known))
     if count == len(known):
         return panel.lengths
     return np.minimum(np.bincount(series[times < known[count]], minlength=len(panel)), panel.lengths)
+
+
+def _finer_than_days(panel: Panel) -> bool:
+    return (panel.schema.grid.seconds or DAY) < DAY
+
+
+def _on_unseen_days(panel: Panel, learned: np.ndarray) -> np.ndarray:
+    """The rows on weekends, if the `learned` steps are mostly weekdays and lack a whole weekend day; or the
+    other way round.
+    """
+    series, steps = rows_of(panel)
+    if not _finer_than_days(panel):
+        return np.zeros(len(steps), bool)
+    seconds = panel.wall_seconds(series, steps)
+    working = np.is_busday(seconds.astype("datetime64[s]").astype("datetime64[D]"))
+    known = steps < learned[series]
+    hours = np.array([len(np.unique(seconds[known & (working == kind)] // HOUR)) for kind in (False, True)])
+    return (hours < min(DAY // HOUR, hours.max()))[working.astype(int)]
 
 
 def check_enough(panel: Panel, learned: np.ndarray) -> None:
@@ -71,7 +94,7 @@ def learn_and_score(
     """The scorer that has learned from the `learned` steps, and the details of every point.
 
     That scorer judges the rest. The learned steps are judged by others that know only half of them, a
-    quarter, and so on, for as long as that is enough.
+    quarter, and so on, for as long as that is enough. Those do not judge a kind of day that they have not met.
     """
     details = np.full((*panel.target.shape, len(DETAILS)), np.nan)
 
@@ -87,6 +110,9 @@ def learn_and_score(
         normal = _sample(panel.head(learned), options.seed)
         scoring = _fitted(normal, alarm, options, given if scorers else network, wide)
         scorers.append(score(scoring, learned, stop))
+        if len(scorers) > 1 and not given:
+            series, steps = rows_of(panel)
+            details[(steps < stop[series]) & _on_unseen_days(panel, learned)] = np.nan
         least = max(MIN_EARLY_STEPS, 2 * scorers[0].design.block)
         stop, learned = learned, learned_steps(panel.head(learned), 0.5)
     if given:
@@ -114,7 +140,8 @@ def _fitted(
 def _sample(normal: Panel, seed: int) -> Panel:
     """The ends of as many series as are worth learning from."""
     metrics = normal.target.shape[1]
-    normal = normal.tail(min(MAX_STEPS, MAX_CELLS // metrics))
+    steps = max(MAX_STEPS, int(WANTED_TIME / (normal.schema.grid.seconds or DAY)))
+    normal = normal.tail(min(steps, MAX_CELLS // metrics))
     order = np.random.default_rng(seed).permutation(np.flatnonzero(normal.sizes))
     count = max(2, int(np.searchsorted(np.cumsum(normal.sizes[order]) * metrics, MAX_CELLS)))
     return normal.take(np.sort(order[:count]))

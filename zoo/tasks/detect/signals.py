@@ -49,6 +49,8 @@ def stretch_signals(history: History, method: Any, steps: int) -> Iterator[Signa
     forecast, unit, has_error = linear_forecast(history, steps + longest - 1)
     errors = xp.where(has_error, history.last(history.values, steps + longest - 1) - forecast, ZERO) / unit
     squares = errors * errors
+    # Calm within the resolution means nothing. For a single series, the calibration allows for that.
+    rounding = history.last(history.resolution, steps) / scale if history.config.pooled else ZERO
 
     def signal(cause: str, length: int, distance: Array, known: Array, departure: Array) -> Signal:
         return Signal(cause, length, xp.where(known, distance, ZERO), known, departure)
@@ -71,7 +73,7 @@ def stretch_signals(history: History, method: Any, steps: int) -> Iterator[Signa
         if length >= MAX_POINTS:  # a few small errors in a row are chance
             size = xp.sqrt(rolling_sum(squares[:, :, longest - length :], length) / length)
             known = whole & rolling_all(has_error[:, :, longest - length :], length)
-            yield signal("calm", length, -xp.log(size + LEAST_SPREAD), known, departure)
+            yield signal("calm", length, -xp.log(size + rounding + LEAST_SPREAD), known, departure)
 
         if "relation" in weights:
             means = rolling_sum(history.last(history.values, span), length) / length
