@@ -124,27 +124,30 @@ class History:
     @cached_property
     def baseline(self) -> tuple[Array, Array]:
         """The median of the same step in earlier blocks, or without a season the level; and where known."""
-        median, holds = self.level, self._level[1] > 0
+        median, holds, latest = self.level, self._level[1] > 0, self.level
         if self.config.seasonal:
             lags = range(self.config.block, (BLOCKS + 1) * self.config.block, self.config.block)
-            median, count = median_of_five(self.xp, lagged(self._values, *lags), lagged(self._known, *lags))
-            median, holds = self.xp.where(count > 0, median, self.level), count >= MAJORITY
-        if self.config.pooled:
-            return median, holds
-        return median, holds & ~self._returned()
+            seasons = lagged(self._values, *lags)
+            median, count = median_of_five(self.xp, seasons, lagged(self._known, *lags))
+            median, holds, latest = (
+                self.xp.where(count > 0, median, self.level),
+                count >= MAJORITY,
+                seasons[0],
+            )
+        return median, holds if self.config.pooled else holds & ~self._stale(abs(median - latest))
 
-    def _returned(self) -> Array:
-        """Whether the readings are back at the level of learning, after a time at another.
+    def _stale(self, disagreement: Array) -> Array:
+        """Whether the baseline is from a time at another level, and the readings are back from it.
 
-        The blocks of that time are no baseline for them. The newest block shows a return only once it is
-        full, so until then the reading has to.
+        The level leaves that time a little before a seasonal baseline does. Then the oldest block is still
+        away, the newest is back, and the baseline is in `disagreement` with the latest season.
         """
         learned, level_range = self.weights["level"], self.weights["level-range"]
-        (newest, *older), (_, *known) = self._levels
-        former, _ = median_of_five(self.xp, [*older, older[-1]], [*known, known[-1]])  # a block ago
-        reading = self._moved & (abs(self.values - learned) < abs(self.values - self.level))
-        block = (abs(former - learned) > 2 * level_range) & (abs(newest - learned) < abs(newest - former))
-        return (reading | (block & self.config.seasonal)) & (level_range > 0)
+        back = self._moved & (abs(self.values - learned) < abs(self.values - self.level))
+        (newest, *_, oldest), (*_, has_oldest) = self._levels
+        shift = abs(oldest - learned)
+        returned = has_oldest & (shift > 2 * level_range) & (abs(newest - learned) < shift / 2)
+        return (back | (returned & (disagreement > shift / 4))) & (level_range > 0)
 
     @cached_property
     def views(self) -> list[tuple[Array, Array]]:

@@ -94,7 +94,7 @@ def learn_and_score(
     """The scorer that has learned from the `learned` steps, and the details of every point.
 
     That scorer judges the rest. The learned steps are judged by others that know only half of them, a
-    quarter, and so on, for as long as that is enough. Those do not judge a kind of day that they have not met.
+    quarter, and so on, for as long as that is enough. These judge no kind of day that they have not met.
     """
     details = np.full((*panel.target.shape, len(DETAILS)), np.nan)
 
