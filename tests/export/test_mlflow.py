@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,11 @@ def run():
 @pytest.fixture(scope="module")
 def folder(run, tmp_path_factory):
     return run.export("mlflow", tmp_path_factory.mktemp("mlflow") / "model")
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('registry')}/mlflow.db"
 
 
 @pytest.fixture
@@ -91,9 +98,8 @@ def post(url, body, kind):
         return pd.DataFrame(json.load(reply)["predictions"])
 
 
-def test_a_registered_version_is_served(run, folder, table, tmp_path, monkeypatch):
+def test_a_registered_version_is_served(run, folder, table, registry, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    registry = f"sqlite:///{tmp_path}/mlflow.db"
     client = mlflow.MlflowClient(registry, registry)
     client.create_registered_model("shops")
     client.create_model_version("shops", folder.as_uri())
@@ -123,3 +129,27 @@ def test_a_registered_version_is_served(run, folder, table, tmp_path, monkeypatc
     assert served.unique_id.tolist() == expected.unique_id.tolist() == ["007"] * len(served)
     assert pd.to_datetime(served.ds).tolist() == expected.ds.tolist()
     np.testing.assert_allclose(served.iloc[:, 2:], expected.iloc[:, 2:])
+
+
+def test_the_manuals_callbacks_log_each_validation(table, registry, tmp_path, monkeypatch):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", registry)
+    train, checks = zoo.train, []
+    train(table[["ds", "y"]], model="dlinear", horizon=3, steps=8, callbacks=[checks.append])
+    assert checks and all(check["model"] == "dlinear" and check["validation_loss"] > 0 for check in checks)
+
+    def replay_on_a_thread(*_, callbacks, **__):
+        with ThreadPoolExecutor(1) as pool:
+            list(pool.map(*callbacks, checks))
+
+    monkeypatch.setattr(zoo, "train", replay_on_a_thread)
+    names, section = {}, (ROOT / "docs" / "mlflow.md").read_text("utf-8").partition("## Logging")[2]
+    for code in re.findall(r"```python\n(.*?)```", section, re.DOTALL):
+        exec(code, names)
+    expected = [(check["step"], check["validation_loss"]) for check in checks]
+    logged = mlflow.MlflowClient().get_metric_history(names["logged"].info.run_id, "dlinear/validation_loss")
+    assert sorted((metric.step, metric.value) for metric in logged) == expected
+    events = EventAccumulator("logs", {"tensors": 0}).Reload().Tensors("dlinear/validation_loss")
+    assert [event.step for event in events] == [step for step, _ in expected]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, Self, Unpack
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from zoo.data.history import first_steps, places_in, with_stored_history
 from zoo.data.options import FileOptions
 from zoo.data.panel import Panel
 from zoo.data.timeline.placing import IrregularTimes
+from zoo.keywords import DetectKeywords
 from zoo.messages import InputError, flags, log
 from zoo.report.image import check_image
 from zoo.report.page import check_page, render
@@ -35,6 +36,7 @@ from zoo.tasks.detect.scoring import OWN_WEIGHTS
 from zoo.tasks.forecast.report import run_page
 from zoo.training import planning as forecast_planning
 from zoo.training.options import TrainingOptions, TrainOptions
+from zoo.types import Data, Frame, Frame_co
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +46,7 @@ Parts = Callable[[], tuple[RunManifest, Arrays]]
 
 
 @dataclass(frozen=True)
-class Detection(Result):
+class Detection(Result, Generic[Frame_co]):
     """What `zoo.detect` found: a `table` of points, their `events`, and the scorer as a `run`."""
 
     points: ScoredPoints
@@ -52,9 +54,17 @@ class Detection(Result):
     source: Any
     parts: Parts
 
-    def at(self, rate: float | None = None, **options: Any) -> "Detection":
+    def at(
+        self,
+        rate: float | None = None,
+        *,
+        false_event_every: str | int | None = None,
+        min_duration: str | int | None = None,
+    ) -> Self:
         """The same scores under another `rate`, `false_event_every` or `min_duration`."""
-        chosen = AlarmOptions.parse({"rate": rate, **options})
+        chosen = AlarmOptions.parse(
+            {"rate": rate, "false_event_every": false_event_every, "min_duration": min_duration}
+        )
         alarm = planning.adjusted(self.points.alarm, self.points.panel.schema.grid, chosen)
         return replace(self, points=replace(self.points, alarm=alarm))
 
@@ -64,12 +74,12 @@ class Detection(Result):
         return self.spans.tally(self.points).scores() if self.spans else {}
 
     @cached_property
-    def table(self) -> Any:
+    def table(self) -> Frame_co:
         """`unique_id, ds, y, forecast, score, anomaly`, in the kind of table that was given."""
         return self.points.table(self.source)
 
     @cached_property
-    def events(self) -> Any:
+    def events(self) -> Frame_co:
         """`unique_id, start, end, peak, steps`, and the cause, value, forecast and score at the peak."""
         return self.points.event_table(self.source)
 
@@ -102,7 +112,7 @@ class Detection(Result):
 
 
 def detect(
-    data: Any = None,
+    data: Data[Frame] | None = None,
     *,
     run: Run | str | Path | None = None,
     windows: Any = None,
@@ -110,8 +120,8 @@ def detect(
     overwrite: bool = False,
     plot: str | Path | None = None,
     report: str | Path | None = None,
-    **options: Any,
-) -> Detection:
+    **options: Unpack[DetectKeywords],
+) -> Detection[Frame]:
     """Find the anomalies in a table. Only the past informs a score.
 
     Args:
@@ -123,13 +133,12 @@ def detect(
         overwrite: Replace a run that is in `out`.
         plot: A picture to write.
         report: An HTML page to write.
-        **options: Those of `zoo detect --help`, with underscores.
 
     Returns:
         The scored points, their events and the scorer.
 
     Example:
-        >>> found = zoo.detect("latency.csv", direction="up", min_duration="15min")
+        >>> found = zoo.detect("sales.csv", direction="down", min_duration="2d")
         >>> found.events
     """
     started, chosen = time.monotonic(), DetectOptions.parse(options)
@@ -154,7 +163,7 @@ def detect(
         points, parts = _learn(panel, first, wide, chosen, base, data, started)
 
     spans = None if windows is None else read_spans(windows, points.panel, data, wide)
-    found = Detection(points, spans, data, parts)
+    found: Detection[Frame] = Detection(points, spans, data, parts)
     if spans and (unscored := spans.unscored(points)):
         log.info(f"{unscored:,} labelled window(s) hold no scored point, and count as missed.")
     if out is not None:

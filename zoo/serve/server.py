@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
+from zoo.keywords import ServeKeywords
 from zoo.messages import InputError, log
 from zoo.serve.app import App
 from zoo.serve.metrics import SHARED_FOLDER
@@ -23,7 +24,7 @@ from zoo.serve.options import ServeOptions
 SECONDS_TO_FINISH = 30
 
 
-def serve(run: str | Path | Sequence[str | Path] = (), **options: Any) -> None:
+def serve(run: str | Path | Sequence[str | Path] = (), **options: Unpack[ServeKeywords]) -> None:
     """Serve models over HTTP until the process is interrupted.
 
     Args:

@@ -117,6 +117,10 @@ def learn_and_score(
         stop, learned = learned, learned_steps(panel.head(learned), 0.5)
     if given:
         scorers.append(score(unlearned(given.config, alarm, given.engine), 0 * stop, stop))
+    if options.season and not scorers[0].design.seasonal:
+        log.info(
+            f"--season {options.season} is not used: the memory or the learned part holds too few seasons."
+        )
     return scorers[0], details
 
 
