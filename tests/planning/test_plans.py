@@ -6,6 +6,7 @@ import pytest
 
 import zoo
 from zoo.runtime.components import with_components
+from zoo.runtime.limits import limits
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import Predictor
 from zoo.runtime.service_levels import at_levels, fit_shape
@@ -99,6 +100,15 @@ def test_other_levels_keep_to_the_runs_bounds(run, plan):
     bounded = Predictor(run.signature.replace(bounds=(Bounds(upper=widest),)), run.predictor.engine)
     rows = bounded.forecast(run.last_window, ForecastOptions(quantiles=0.999), plan)
     assert rows.columns["q0.999"].max() == widest
+
+
+def test_other_levels_keep_to_a_series_own_ceiling_and_to_the_bounds_of_a_running_total(run):
+    history = np.array([[9, 10, 8, 10, 10, 7, 10, 10, 10], [9, 10, 8, 7, 6, 7, 5, 4, 3.0]])[..., None]
+    quantiles = np.tile([7.0, 8, 9], (2, 3, 1))
+    assert limits(run.signature, history, quantiles)[1].ravel().tolist() == [10, np.inf]
+    running = run.signature.replace(cumulative=True, bounds=(Bounds(lower=5, upper=12),))
+    low, high = limits(running, history[1:], quantiles[1:].cumsum(axis=1))
+    assert (low.ravel().tolist(), high.ravel().tolist()) == ([5, 10, 15], [12, 24, 36])
 
 
 def test_any_service_level_from_a_trained_run(run, plan):

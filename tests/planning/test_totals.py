@@ -60,6 +60,19 @@ def test_reconciling_is_weighted_least_squares_and_stops_at_zero(totals_run):
     assert reconciled(0 * own)["quantiles"].min() == 0 == reconciled(0 * own)["forecast"].min()
 
 
+def test_a_totals_covariate_weighs_its_parts_by_their_sales():
+    promoted, history = np.array([[1.0, 0], [0, np.nan], [1, 1]]), np.array([[9.0, 9], [1, 1], [0, np.nan]])
+    found = Summation([np.array([0, 0, 1])], 2).covariate(promoted, False, history)
+    np.testing.assert_allclose(found, [[0.9, 0], [1, 1]])
+
+
+def test_a_backtest_of_totals_is_their_forecast_whatever_came_later(totals_run, history, ahead, plan):
+    later = ahead[history.columns].assign(sales=ahead.sales * (1 + 9 * (ahead.item == 0)))
+    tested = zoo.backtest(pd.concat([history, later]), totals_run, folds=1).forecasts()
+    expected = totals_run.forecast(future_data=plan).set_index(["unique_id", "ds"]).forecast
+    np.testing.assert_allclose(tested.set_index(["unique_id", "ds"]).forecast[expected.index], expected)
+
+
 def test_a_series_that_is_late_stopped_or_new(totals_run, history, plan, capsys):
     one = (history.shop == "shop 0") & (history.item == 0), (history.shop == "shop 4") & (history.item == 1)
     late, stopped = (
@@ -74,6 +87,23 @@ def test_a_series_that_is_late_stopped_or_new(totals_run, history, plan, capsys)
     assert table[table.unique_id == "*/*/9"].new.all() and not table[table.level == "total"].new.any()
     assert set(table[table.new].item) == {"9"} and table.forecast.notna().all()
     assert "counted as zero in the totals: south/shop 4/1" in capsys.readouterr().err
+
+
+def test_rows_far_ahead_in_one_series_do_not_stop_the_others(totals_run, history, ahead, plan):
+    with pytest.raises(
+        zoo.InputError, match="23 end at 2023-07-30, and north/shop 0/0 go on until 2023-08-09"
+    ):
+        totals_run.forecast(pd.concat([history, ahead[history.columns][:10]]), plan)
+
+
+def test_a_late_launch_has_the_same_parts_and_its_effect_adds_up(totals_run, plan, capsys):
+    launch = plan[plan.item == 3].assign(item=9)
+    late = pd.concat([plan, launch[launch.ds > "2023-08-06"]])
+    table = totals_run.forecast(future_data=late, against=plan, components=True)
+    assert_adds_up(table, "effect")
+    assert table[table.new].eval("`part.trend` / forecast").mean() == pytest.approx(1, abs=0.1)
+    totals_run.forecast(future_data=pd.concat([plan, launch.assign(ds=launch.ds + pd.Timedelta(days=20))]))
+    assert "no history, and no row within the 14 steps ahead" in capsys.readouterr().err
 
 
 def test_a_new_product_adds_to_the_forecast_of_its_totals_and_not_to_their_history(totals_run, plan):

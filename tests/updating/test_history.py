@@ -53,6 +53,7 @@ def test_joining_gives_the_whole_table(freq, gaps):
     for seed in range(4):
         table, times = shops(seed, freq)
         cut, first = 50, 50 + np.random.default_rng(seed).integers(-5, 5)  # repeated rows, or a gap
+        first = min(first, cut) if gaps == "zero" else first
         old, new = table[table.ds < times[cut]], table[table.ds >= times[first]]
         stored = stored_from(old, gaps=gaps)
         joined = with_stored_history(stored, read_as(new, stored.schema), CONTEXT)
@@ -88,6 +89,22 @@ def test_other_readings_under_the_same_id_are_not_joined():
     stored = stored_from(table[table.ds < times[50]])
     other = read_as(table[table.ds >= times[45]].assign(y=lambda rows: rows.y * 1000), stored.schema)
     assert with_stored_history(stored, other, CONTEXT).lengths.tolist() == [15] * 3
+
+
+def test_a_missed_delivery_is_no_day_without_sales_but_a_closed_sunday_is():
+    days = pd.date_range("2024-01-01", periods=46)
+    orders = pd.DataFrame({"shop": ["a", "b"] * len(days), "ds": days.repeat(2), "y": 5.0})
+    orders = orders[(orders.ds.dt.day_of_week < 6) & ((orders.shop == "a") | (orders.ds != days[42]))]
+    stored = read(orders[orders.ds < days[41]], DataOptions(id="shop", gaps="zero")).tail(CONTEXT)
+
+    def joined(stored, day):
+        return all_joined(stored, read_as(orders[orders.ds == days[day]], stored.schema))
+
+    assert joined(stored, 42).tail(2).target.ravel().tolist() == [0, 5, 0, 0]
+    missed = joined(joined(stored, 44), 45)
+    np.testing.assert_array_equal(missed.tail(5).target.ravel(), [np.nan, np.nan, np.nan, 5, 5] * 2)
+    np.testing.assert_array_equal(joined(missed, 42).tail(4).target[::4].ravel(), [5, 0])
+    assert np.isnan(joined(missed, 42).tail(3).target[::3]).all()
 
 
 def test_a_late_transaction_erases_nothing():

@@ -57,15 +57,25 @@ def test_a_bold_plan_and_a_growing_covariate_pass(factor):
         check(later)
 
 
+def test_fahrenheit_for_celsius_stops_and_a_heat_wave_does_not():
+    later = table(1)
+    check(later.assign(temperature=later.temperature.where(later.y.notna(), 45)))
+    with pytest.raises(zoo.InputError, match="'temperature' is about 68"):
+        check(later.assign(temperature=later.temperature.where(later.y.notna(), 68)))
+
+
 def test_a_range_holds_no_reading():
     found = trained_ranges(read(table(0), DataOptions(future=COLUMNS)))
     assert (found["price"].low, found["price"].high, found["price"].least) == (0, 300, 2)
     assert [name for name, trained in found.items() if trained.grows] == ["users"]
 
 
-def test_a_run_refuses_a_plan_in_cents():
+def test_a_run_refuses_a_plan_in_cents(capsys):
     rows = table(0)[["unique_id", "ds", "y", "price"]]
     run, plan = zoo.train(rows.dropna(), model="naive", horizon=AHEAD, future="price"), rows[rows.y.isna()]
-    assert len(run.forecast(future_data=plan.assign(price=plan.price * 3))) == 3 * AHEAD
+    run.forecast(future_data=plan.assign(price=plan.price * 1.5))
+    assert "trained range" not in capsys.readouterr().err
+    assert len(run.forecast(future_data=plan.assign(price=plan.price * 10))) == 3 * AHEAD
+    assert "price is far outside its trained range, 2 to 300, in 7 row(s)" in capsys.readouterr().err
     with pytest.raises(zoo.InputError, match=r"'price' is about .* ran from 0 to 300"):
         run.forecast(future_data=plan.assign(price=plan.price * 100))

@@ -71,6 +71,30 @@ def test_refusals(trained, sales, change, said):
         zoo.score(change(trained.forecast()), sales(), id=["region", "item"])
 
 
+def test_the_readings_in_a_forecast_file_are_not_taken_for_the_forecast(sales):
+    table, options = sales().drop(columns="day"), {"id": ["region", "item"], "target": "y"}
+    sheet = table[table.ds > "2023-11-20"]
+    with pytest.raises(zoo.InputError, match="holds the readings themselves"):
+        zoo.score(sheet.assign(ours=sheet.y + 5), table, **options)
+    with pytest.raises(zoo.InputError, match="Both 'y' and 'Demand plan'"):
+        zoo.score(sheet.assign(**{"Demand plan": sheet.y + 5}), table, **options)
+    with pytest.raises(zoo.InputError, match='column="ours"'):
+        zoo.score(sheet.assign(ours=sheet.y + 5, theirs=1.5).drop(columns="y"), table, **options)
+    bands = {"ETS": sheet.y + 5, "ETS-lo-80": sheet.y - 1, "ETS-hi-80": sheet.y + 9}
+    found = zoo.score(sheet.assign(**bands), table, **options).overall["ETS"]
+    assert (found["mae"], found["coverage"]) == pytest.approx((5, 1))
+
+
+def test_one_months_forecast_is_not_scored_against_one_day(sales):
+    table = sales().drop(columns="day")
+    march = table[table.ds.dt.month == 3].groupby(["region", "item"], as_index=False).y.sum()
+    plan = march.assign(ds=pd.Timestamp("2023-03-01"), forecast=march.y + 7).drop(columns="y")
+    with pytest.raises(zoo.InputError, match="Say how long that step is"):
+        zoo.score(plan, table, id=["region", "item"])
+    found = zoo.score(plan, table, id=["region", "item"], freq="1mo", aggregate="sum")
+    assert found.overall["forecast"]["mae"] == pytest.approx(7)
+
+
 def test_a_champion_against_a_challenger(home, trained, sales, zoo_command):
     table = sales()
     zoo.train(table.query("day < 20"), id=["region", "item"], model="naive", horizon=7, out="naive")

@@ -56,7 +56,7 @@ def test_intervals_recover_and_retraining_is_advised_only_when_due(trained, sale
     assert not any(result.retrain for result in steady)
     assert 0.75 < steady[-1].record().coverage.mean() < 0.85
     noisy = list(through(trained, sales(noise=3), 7))
-    assert [result.retrain for result in noisy[:5]] == [False, False, False, True, True]
+    assert [result.retrain for result in noisy[:5]] == [False, False, True, True, True]
     assert "in validation" in noisy[-1].reasons[0]
     coverage = noisy[-1].record().coverage
     assert coverage[:7].mean() < 0.5 and 0.75 < coverage[28:].mean() < 0.85
@@ -130,6 +130,27 @@ def test_a_mistyped_date_does_not_move_the_clock(trained, sales):
         zoo.update(rows, trained)
     outage = sales().query("0 <= day <= 61")
     assert zoo.update(outage.assign(y=outage.y.where(outage.day == 61)), trained).counts["new_readings"] == 6
+
+
+@pytest.mark.parametrize("factor", [1000, 0.01])
+def test_readings_in_another_unit_are_refused_and_one_spike_is_not(trained, sales, factor):
+    rows = sales().query("day == 0")
+    assert zoo.update(rows.assign(y=rows.y.mask(rows.region == "east", rows.y * factor)), trained).changed
+    with pytest.raises(zoo.InputError, match="readings of 'y' seem to be in another unit"):
+        zoo.update(rows.assign(y=rows.y * factor), trained)
+
+
+def test_what_a_delivery_lacks_is_named(trained, sales, capsys):
+    zoo.update(sales().query("day == 2 and region != 'west'"), trained)
+    notes = capsys.readouterr().err
+    assert "2 step(s) from 2023-05-31 on are in neither" in notes
+    assert "No new rows for west/coffee, west/tea" in notes
+
+
+def test_errors_far_behind_need_less_time_to_show(trained, sales):
+    """One series has a reading a day, so that a full stretch takes ten days."""
+    one = "region == 'east' and item == 'tea' and 0 <= day < 16"
+    assert [zoo.update(sales(noise).query(one), trained).retrain for noise in (2, 12)] == [False, True]
 
 
 def test_the_graph_and_the_weights_of_an_older_run_follow_alike(tmp_path):

@@ -21,6 +21,7 @@ LEVEL = "level"
 """The key, and so the column of a result, that names each series' level."""
 GRAND_TOTAL = "total"
 WEEK = 7 * 86_400
+FEW = 2  # times as many series end together earlier as go on
 
 Level = tuple[str, ...]
 """The id columns that are kept apart. The grand total has none."""
@@ -125,12 +126,27 @@ def at_one_time(panel: Panel) -> Panel:
             f"Totals need series that share their times, but those of {listed(panel.ids[off_grid > 0])} lie "
             "between the others'. Bring them together with --freq and --aggregate."
         )
-    late = (behind > 0) & (behind <= max(2, WEEK / (grid.seconds or WEEK)))
+    going_on = behind <= max(2, WEEK / (grid.seconds or WEEK))
+    _refuse_a_few_far_ahead(panel, going_on)
+    late = going_on & (behind > 0)
     if not late.any():
         return panel
     lengths = panel.lengths + behind * late
     note = f"The newest readings of {listed(panel.ids[late])} are lacking, and count as gaps."
     return replace(extended(panel, lengths), lengths=lengths).noting(note)
+
+
+def _refuse_a_few_far_ahead(panel: Panel, going_on: np.ndarray) -> None:
+    """A few rows dated ahead, such as advance orders, would have all other series count as stopped."""
+    ends, counts = np.unique(panel.ends[~going_on], return_counts=True)
+    if counts.max(initial=0) > FEW * going_on.sum():
+        grid = panel.schema.grid
+        most, latest = (grid.show_at(end - grid.stride) for end in (ends[counts.argmax()], panel.ends.max()))
+        raise InputError(
+            f"Totals need series that end together, but {counts.max():,} end at {most}, and "
+            f"{listed(panel.ids[going_on])} go on until {latest}. Remove the later rows. If the others "
+            "have indeed stopped, remove those, or give them zeros up to the end."
+        )
 
 
 def with_totals(panel: Panel, levels: tuple[Level, ...]) -> Panel:
@@ -170,7 +186,7 @@ def _summed(panel: Panel, summation: Summation) -> Panel:
     for covariate in panel.schema.covariates:
         values = panel.covariates[covariate.name]
         values = values if covariate.role == "static" else whole.gather(panel, values, 0, size)
-        covariates[covariate.name] = (summation.common if covariate.categorical else summation.mean)(values)
+        covariates[covariate.name] = summation.covariate(values, covariate.categorical, readings)
     totals = replace(
         panel,
         ids=np.arange(count),

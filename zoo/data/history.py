@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from zoo.data.large import streaming
-from zoo.data.merging import first_steps, merged, places_in, repeated_readings
+from zoo.data.merging import first_steps, merged, places_in, repeated_readings, unreported_steps
 from zoo.data.panel import Panel
 from zoo.messages import InputError, listed
 
@@ -64,7 +64,8 @@ def with_stored_history(stored: Panel, new: Panel, context: int, any_length: boo
     note = f"Joined the rows of {chosen.sum():,} series to the history that the run holds."
     gaps = (first_steps(stored, new, places) - stored.lengths[places])[chosen]
     if gaps.max() > 0:
-        meaning = "count as zero" if stored.schema.reading.gaps == "zero" else "are masked as missing"
+        zeros = stored.schema.reading.gaps == "zero" and not unreported_steps(stored, new)
+        meaning = "count as zero" if zeros else "are masked as missing"
         note += f" Up to {gaps.max():,} step(s) between the two have no row, and {meaning}."
     return replace(merged(stored, new, places, np.arange(len(new))), notes=(*new.notes, note))
 

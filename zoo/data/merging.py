@@ -6,7 +6,7 @@ import numpy as np
 
 from zoo.data.ingest.table import as_label
 from zoo.data.panel import Panel
-from zoo.data.timeline.grid import MONTH
+from zoo.data.timeline.grid import MONTH, Grid
 from zoo.data.windows import Windows
 from zoo.messages import InputError, listed
 
@@ -24,10 +24,29 @@ def first_steps(stored: Panel, new: Panel, places: np.ndarray) -> np.ndarray:
 
     It is the nearest one, so that a month stamped at its end is the month that was stamped at its start.
     """
-    grid, before, after = stored.schema.grid, stored.starts[places], new.starts
+    return _steps_between(stored.schema.grid, stored.starts[places], new.starts)
+
+
+def _steps_between(grid: Grid, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     if grid.unit == "month":
         before, after = before - before % MONTH, after - after % MONTH
     return (after - before + grid.stride // 2) // grid.stride
+
+
+def unreported_steps(stored: Panel, new: Panel) -> int:
+    """How many steps between the two are in neither, as after a missed delivery.
+
+    Where an absent row is a zero, a silence that the stored series have had together counts as zeros too.
+    """
+    grid = stored.schema.grid
+    steps = max(0, int(_steps_between(grid, stored.ends.max(), new.starts.min())))
+    if not steps or stored.schema.reading.gaps != "zero":
+        return steps
+    length = int(stored.lengths.max())
+    readings = Windows(np.arange(len(stored)), stored.lengths).gather(stored, stored.target, length, 0)
+    sales = np.flatnonzero((np.abs(readings) > 0).any(axis=(0, 2)))
+    longest_silence = np.diff([-1, *sales, length]).max() - 1
+    return steps if steps > 1.5 * longest_silence else 0
 
 
 def merged(stored: Panel, new: Panel, in_stored: np.ndarray, in_new: np.ndarray) -> Panel:
@@ -62,7 +81,13 @@ def merged(stored: Panel, new: Panel, in_stored: np.ndarray, in_new: np.ndarray)
     if schema.reading.gaps == "zero":
         steps = Windows.spaced(np.zeros_like(lengths), lengths, 1)
         history = offsets[steps.series] + steps.origins
-        blank = _overlaid([_blank(stored), _blank(new)], rows, offsets[-1])
+        # How many steps each lies before the table's first, and whether the table spans it.
+        early = _steps_between(schema.grid, starts, new.starts.min())[steps.series] - steps.origins
+        spanned = (early <= 0) & (early > -_steps_between(schema.grid, new.starts.min(), new.ends.max()))
+        unreported = _overlaid([_blank(stored).any(axis=1) & ~stored.present], rows[:1], offsets[-1])[history]
+        unreported |= (early > 0) & (early <= unreported_steps(stored, new))
+        history = history[spanned | ~unreported]
+        blank = _overlaid([_blank(stored) & stored.present[:, None], _blank(new)], rows, offsets[-1])
         target[history] = np.where(np.isnan(target[history]) & ~blank[history], 0, target[history])
         present[history] = True
     covariates, labels = {}, {}

@@ -13,11 +13,12 @@ from zoo.messages import InputError
 
 # A bold plan is up to ten times the usual. The commonest slips (cents, percent, thousands) are 100 or more.
 SLIP = 20
-KELVIN = 273.15
+CELSIUS, KELVIN, FAHRENHEIT = (0, 1), (273.15, 1), (32, 1.8)  # where water freezes, and a kelvin's size
 AIR = (-60, 50)  # degrees Celsius
 SAMPLE = 200_000  # values that are enough for a range
 STRAYS = 0.001  # the share at each end that may be glitches, and so does not widen the range
 SERIES_EXAMINED = 50
+MIN_SLIPPED = 5  # readings; fewer may be a glitch or a real spike
 
 
 class TrainedRange(FrozenModel):
@@ -97,6 +98,45 @@ def refuse_unit_slips(ranges: Mapping[str, TrainedRange], panel: Panel, context:
                 )
 
 
+def untrained_values(ranges: Mapping[str, TrainedRange], panel: Panel) -> list[str]:
+    """A warning for each covariate whose plan is far outside its trained range, but by less than a slip."""
+    notes = []
+    for name in (covariate.name for covariate in panel.schema.having("future")):
+        trained, column = ranges.get(name), panel.covariates[name]
+        if trained is None or trained.grows or _within(trained, column):
+            continue
+        ahead = column[np.arange(len(column)) >= np.repeat(panel.offsets[:-1] + panel.lengths, panel.sizes)]
+        width = trained.high - trained.low
+        far = (ahead > trained.high + width) | (ahead < trained.low - width)
+        far |= (ahead > 0) & (ahead < (trained.least or 0) / 2)
+        if far.any():
+            notes.append(
+                f"{name} is far outside its trained range, {trained.least or trained.low:g} to "
+                f"{trained.high:g}, in {far.sum():,} row(s) ahead, such as {ahead[far][0]:.4g}. Check its "
+                "unit: the model has never met such values, so their effect is a guess."
+            )
+    return notes
+
+
+def refuse_other_unit(targets: tuple[str, ...], before: np.ndarray, after: np.ndarray) -> None:
+    """Stop if most series' new readings are `SLIP` times beyond all of their earlier ones.
+
+    Both are `[series, steps, targets]`.
+    """
+    for number, name in enumerate(targets):
+        earlier, size = _sizes(before[..., number]), _typical_size(after[..., number])
+        smallest, largest = (end.reduce(earlier, axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
+        slipped = (size > SLIP * largest) | (size < smallest / SLIP)
+        readings = np.isfinite(_sizes(after[slipped, :, number])).sum()
+        if slipped.sum() > np.isfinite(size + largest).sum() / 2 and readings >= MIN_SLIPPED:
+            series = slipped.argmax()
+            raise InputError(
+                f"The new readings of {name!r} seem to be in another unit: they are about "
+                f"{size[series]:.4g} where the run's history has {_typical_size(earlier)[series]:.4g}. "
+                "Convert them, or if they are right, train again."
+            )
+
+
 def _within(trained: TrainedRange, column: np.ndarray) -> bool:
     """The usual case, which costs little to tell."""
     lowest, highest = np.fmin.reduce(column), np.fmax.reduce(column)
@@ -113,15 +153,25 @@ def _far_outside(trained: TrainedRange, values: np.ndarray) -> np.ndarray:
 
 
 def _in_other_degrees(trained: TrainedRange, values: np.ndarray) -> np.ndarray:
-    """Kelvin for Celsius, or the reverse, is a shift rather than a factor."""
+    """Whether the air's temperatures are impossible in the trained scale, but usual in another."""
     lowest, highest = (end.reduce(values, axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
     coldest, hottest = AIR
-    for ours, theirs in (0, KELVIN), (KELVIN, 0):
-        if not trained.grows and coldest <= trained.low - ours < trained.high - ours - 10 <= hottest:
-            return (lowest - theirs >= trained.low - ours - 10) & (
-                highest - theirs <= trained.high - ours + 10
-            )
+    for ours, theirs in (CELSIUS, KELVIN), (KELVIN, CELSIUS), (CELSIUS, FAHRENHEIT):
+        low, high = _in_celsius(np.array([trained.low, trained.high]), ours)
+        if trained.grows or not coldest <= low < high - 10 <= hottest:
+            continue
+        impossible = (_in_celsius(lowest, ours) < coldest - 10) | (_in_celsius(highest, ours) > hottest + 10)
+        usual = (_in_celsius(lowest, theirs) >= low - 10) & (_in_celsius(highest, theirs) <= high + 10)
+        # Only weather, which has cold days, is sure never to be that hot.
+        is_weather = low <= 10 and high <= hottest
+        if (impossible & usual).any() and (is_weather or theirs != FAHRENHEIT):
+            return impossible & usual
     return np.zeros(len(values), bool)
+
+
+def _in_celsius(values: np.ndarray, scale: tuple[float, float]) -> np.ndarray:
+    freezing, degree = scale
+    return (values - freezing) / degree
 
 
 def _jumps_outside(trained: TrainedRange, history: np.ndarray, ahead: np.ndarray) -> np.ndarray:

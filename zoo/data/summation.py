@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 Array = Any  # a NumPy array or a TensorFlow tensor, with a row for each bottom series or for each total
+LEAST_WEIGHT = np.float64(1e-30)  # so that parts which sold nothing still have a mean
 
 
 class Summation:
@@ -61,9 +62,24 @@ class Summation:
         return self.where(self.sums(2 * known - begun) > 0, total, np.float64("nan"))
 
     def mean(self, values: Array) -> Array:
-        """A numeric covariate of each total: the mean over the parts that have it."""
-        count = self.sums(self.cast(self.isfinite(values), "float64"))
-        mean = self.sums(self._or_zero(values)) / self.maximum(count, np.float64(1))
+        """Each total's mean over the parts that have a value."""
+        return self._weighted_mean(values, np.float64(1))
+
+    def covariate(self, values: Array, categorical: bool, history: Array) -> Array:
+        """A covariate of each total. Where it changes in time, each part counts by the sum of its `history`.
+
+        By a plain mean, a total could not tell a promotion of its best seller from one of its least.
+        """
+        if categorical:
+            return self.common(values)
+        if len(values.shape) == 1:
+            return self.mean(values)
+        volumes = self.add_up(abs(self._or_zero(history)), tuple(range(1, len(history.shape))))
+        return self._weighted_mean(values, volumes[:, None] + LEAST_WEIGHT)
+
+    def _weighted_mean(self, values: Array, weights: Array) -> Array:
+        count = self.sums(self.cast(self.isfinite(values), "float64") * weights)
+        mean = self.sums(self._or_zero(values) * weights) / self.maximum(count, LEAST_WEIGHT)
         return self.where(count > 0, mean, np.float64("nan"))
 
     def common(self, codes: Array) -> Array:

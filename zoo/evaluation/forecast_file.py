@@ -20,6 +20,7 @@ from zoo.messages import AmbiguousError, InputError
 FORECASTS = ("forecast", "yhat", "prediction", "predicted", "fcst", "plan", "budget")
 CUTOFFS = ("cutoff", "origin", "issued", "forecastdate")
 QUANTILE = re.compile(r"q(0\.\d+)|[pP](\d\d?)")  # q0.1 or p10
+BAND = re.compile(r"(.+)-(lo|hi)-([1-9]\d?)")  # as Nixtla's libraries write an interval
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,8 @@ def read_forecasts(table: Table, options: ScoreOptions, actuals: Schema | None) 
     cutoff = guessing.named(table, CUTOFFS, time)
     time = time or (guessing.guess_time(table, {*ids, *cutoff}) if cutoff else ())
     chosen = columns.resolve(table, options.column) or guessing.named(table, FORECASTS, ())
-    chosen = chosen or _found(table, actuals.targets[:1] if actuals else ())
-    quantiles = {
-        float(match[1] or int(match[2]) / 100): name
-        for name in table.columns
-        if chosen and (match := QUANTILE.fullmatch(name)) and float(match[1] or match[2])
-    }
+    chosen = chosen or _with_bands(table) or _named_as_target(table, actuals, {*ids, *time, *cutoff})
+    quantiles = _quantiles(table, chosen[0]) if chosen else {}
     given = DataOptions(
         id=ids,
         time=time,
@@ -92,6 +89,33 @@ def read_forecasts(table: Table, options: ScoreOptions, actuals: Schema | None) 
     return ForecastFile(rows, models, dict(sorted(quantiles.items())))
 
 
+def _with_bands(table: Table) -> tuple[str, ...]:
+    """The models that have columns such as `ETS-lo-80`."""
+    models = dict.fromkeys(match[1] for name in table.columns if (match := BAND.fullmatch(name)))
+    return tuple(name for name in models if name in table.columns)
+
+
+def _named_as_target(table: Table, actuals: Schema | None, taken: set[str]) -> tuple[str, ...]:
+    """Beside a column such as `Demand plan`, the one of the target's name may well hold the readings."""
+    found = _found(table, actuals.targets[:1] if actuals else ())
+    for name in set(table.columns) - taken - set(found) if found else ():
+        if set(re.split(r"[\W_]+", name.lower())) & set(FORECASTS):
+            raise InputError(
+                f"Both {found[0]!r} and {name!r} of {table.name} may be the forecast. Name it with --column."
+            )
+    return found
+
+
+def _quantiles(table: Table, model: str) -> dict[float, str]:
+    found = {}
+    for name in table.columns:
+        if (match := QUANTILE.fullmatch(name)) and float(match[1] or match[2]):
+            found[float(match[1] or int(match[2]) / 100)] = name
+        elif (match := BAND.fullmatch(name)) and match[1] == model:
+            found[(100 + int(match[3]) * (1 if match[2] == "hi" else -1)) / 200] = name
+    return found
+
+
 def _found(table: Table, names: Sequence[str]) -> tuple[str, ...]:
     """The columns of all these names, or none."""
     found = tuple(column for name in names if (column := columns.find(table, name)))
@@ -106,3 +130,6 @@ def _rows(table: Table, options: DataOptions, usual_format: str | None) -> tuple
         if not usual_format:
             raise
         return choose(table, options.replace(time_format=usual_format))
+    except InputError as error:  # --target and --wide are about the readings
+        message = re.sub(r", or --wide .*", ".", error.args[0])
+        raise InputError(re.sub(r"(?<=--)target\b|(?<=Add )target(?==)", "column", message)) from None

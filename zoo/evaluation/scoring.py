@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from zoo.api.run import Run, load
 from zoo.data import hierarchy
 from zoo.data.history import all_joined, on_one_clock
@@ -26,6 +28,9 @@ from zoo.evaluation.matching import matched
 from zoo.evaluation.options import ScoreOptions
 from zoo.evaluation.tables import kind_of
 from zoo.messages import InputError, flags, log
+from zoo.report.scorecard import Scorecard
+
+COARSER = 2.5  # times the readings: a quarter's forecast against one month's, less some error
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,28 @@ def score(forecast: Any, actuals: Any, run: Run | str | Path | None = None, **op
     )
     cumulative = chosen.cumulative or bool(run and run.signature.cumulative)
     card, notes = matched(file, _with_totals(panel, file), season, cumulative)
+    _refuse_mismatch(card, file, steps_known=bool(run or chosen.freq), named=bool(chosen.column))
     for note in *file.rows.table.notes, *notes:
         log.info(note)
     return Score(card, (*notes, *coverage_notes(card)), kind_of(forecast if is_pandas(forecast) else actuals))
+
+
+def _refuse_mismatch(card: Scorecard, file: ForecastFile, steps_known: bool, named: bool) -> None:
+    """Stop where the figures would be those of the wrong column, or of months against days."""
+    known, name = np.isfinite(card.actual), file.rows.table.name
+    actual, point = card.actual[known], card.forecasts[card.model].point[known]
+    if not named and card.model in card.panel.schema.targets and (point == actual).all():
+        raise InputError(
+            f"The column {card.model!r} of {name} holds the readings themselves. Name the forecast with "
+            "--column."
+        )
+    # The times of a forecast one step ahead do not show how long that step is.
+    one_step = len(card.steps) == 1 and len(file.rows) <= len(file.rows.ids) * card.actual.shape[2]
+    if one_step and not steps_known and np.abs(point).sum() > COARSER * np.abs(actual).sum():
+        raise InputError(
+            f"{name} has one step of each series, and far larger values than the readings "
+            f"({card.panel.schema.grid}). Say how long that step is with --freq, and if need be --aggregate."
+        )
 
 
 def _read(actuals: Any, forecasts: Table, options: ScoreOptions) -> Panel:

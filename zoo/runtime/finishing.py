@@ -8,8 +8,9 @@ from zoo.data.hierarchy import bottom_count, summation_of
 from zoo.data.panel import Panel
 from zoo.runtime.components import PREFIX
 from zoo.runtime.forecast_plan import ForecastPlan
+from zoo.runtime.limits import limits
 from zoo.runtime.service_levels import at_levels
-from zoo.runtime.signature import Arrays, Bounds, Signature
+from zoo.runtime.signature import Arrays, Signature
 
 
 def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: tuple[float, ...]) -> Arrays:
@@ -17,7 +18,10 @@ def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: 
     if levels == signature.levels and not plan.new and not signature.totals:
         return outputs
     outputs = dict(outputs)
-    low, high = limits(signature, outputs.get("quantiles", outputs["forecast"][..., None]))
+    history = plan.windows.gather(plan.panel, plan.panel.target, signature.context, 0)
+    low, high = limits(signature, history, outputs.get("quantiles", outputs["forecast"][..., None]))
+    if signature.totals:
+        outputs |= _reconciled_parts(signature, plan, outputs)
     if levels and levels != signature.levels:
         outputs["quantiles"] = _at_levels(signature, plan, outputs, levels)
     if plan.new:
@@ -25,25 +29,18 @@ def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: 
         outputs["new"] = _summed(signature, plan, 1.0 * ~plan.is_new) == 0
     if levels:
         outputs["quantiles"] = np.clip(outputs["quantiles"], low, high)
-    if signature.totals and (parts := [name for name in outputs if name.startswith(PREFIX)]):
-        # Reconciling mostly moves a series' level. A total's parts are the sums of its series' parts.
-        moved = outputs["forecast"] - sum(outputs[name] for name in parts)
-        level = moved.mean(axis=1, keepdims=True)
-        outputs[PREFIX + "trend"] = outputs[PREFIX + "trend"] + level
-        outputs[PREFIX + "other"] = outputs[PREFIX + "other"] + moved - level
-        outputs |= {name: _summed(signature, plan, _only_wanted(plan, outputs[name])) for name in parts}
     return outputs
 
 
-def limits(signature: Signature, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The floor and the ceiling of each window: the run's bounds, where its own `quantiles` keep to them."""
-    bounds = signature.bounds or (Bounds(),)
-    lower = np.array([[-np.inf if each.lower is None else each.lower] for each in bounds])
-    upper = np.array([[np.inf if each.upper is None else each.upper] for each in bounds])
-    zero = np.where(signature.nonnegative, 0, -np.inf)[:, None]
-    lowest, highest = (end(quantiles, axis=(1, -1), keepdims=True) for end in (np.min, np.max))
-    floor = np.maximum(*(np.where(lowest >= each, each, -np.inf) for each in (lower, zero)))
-    return floor, np.where(highest <= upper, upper, np.inf)
+def _reconciled_parts(signature: Signature, plan: ForecastPlan, outputs: Arrays) -> Arrays:
+    """Reconciling mostly moves a series' level. A total's parts are the sums of its series' parts."""
+    parts = {name: values for name, values in outputs.items() if name.startswith(PREFIX)}
+    if parts:
+        moved = outputs["forecast"] - sum(parts.values())
+        level = moved.mean(axis=1, keepdims=True)
+        parts[PREFIX + "trend"] = parts[PREFIX + "trend"] + level
+        parts[PREFIX + "other"] = parts[PREFIX + "other"] + moved - level
+    return {name: _summed(signature, plan, _only_wanted(plan, values)) for name, values in parts.items()}
 
 
 def _at_levels(

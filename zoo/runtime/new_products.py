@@ -59,6 +59,10 @@ def with_new_products(
     launches = _launches(rows, live, horizon)
     chosen = plan.new[launches[plan.new] < horizon]
     alone = len(plan.new) == len(rows.ids) and bool(signature.table.having("future"))
+    if len(late := np.setdiff1d(plan.new, chosen)):
+        panel = panel.noting(
+            f"Left out {listed(rows.ids[late])}: no history, and no row within the {horizon} steps ahead."
+        )
     if not len(chosen):
         return panel, None
     if len(selling) < MIN_OTHERS:

@@ -13,7 +13,7 @@ from zoo.data.ingest.table import as_label
 from zoo.data.options import FileOptions
 from zoo.data.output import target_column, to_table
 from zoo.data.panel import Panel
-from zoo.data.ranges import refuse_unit_slips
+from zoo.data.ranges import refuse_unit_slips, untrained_values
 from zoo.data.reading import read_as
 from zoo.data.windows import Windows
 from zoo.messages import InputError, listed, log
@@ -21,8 +21,9 @@ from zoo.runtime import finishing
 from zoo.runtime.components import PREFIX, with_components
 from zoo.runtime.forecast_plan import ForecastPlan, plan_forecast, steps_ahead
 from zoo.runtime.inputs import codes, joined, run_windows
+from zoo.runtime.limits import limits
 from zoo.runtime.options import ForecastOptions
-from zoo.runtime.reconciliation import reconcile_windows
+from zoo.runtime.reconciliation import reconcile_windows, run_hierarchy
 from zoo.runtime.signature import Arrays, Engine, Signature
 from zoo.runtime.totals import UNRECONCILED
 
@@ -51,6 +52,8 @@ class Forecast:
         """With the `other` forecast of each row as `against`, and the difference from it as `effect`."""
         theirs = dict(zip(other._row_keys(), other.columns["forecast"], strict=True))
         against = np.array([theirs.get(key, np.nan) for key in self._row_keys()])
+        if "new" in self.columns:  # a product that the other plan does not launch sells nothing there
+            against[self.columns["new"] & np.isnan(against)] = 0
         added = {"against": against, "effect": self.columns["forecast"] - against}
         return replace(self, columns=self.columns | added)
 
@@ -100,6 +103,8 @@ class Predictor:
             log.info(note)
         if future is not None or options.origin is not None:
             refuse_unit_slips(self.signature.ranges, covered.panel, self.signature.context)
+        for note in untrained_values(self.signature.ranges, covered.panel):
+            log.warning(note)
         self._note_new_categories(covered.panel)
         return self.forecast_plan(covered, options)
 
@@ -131,9 +136,12 @@ class Predictor:
         rounds = -(-horizon // trained)
         engine: Engine = self._call if rounds == 1 else partial(self._recurse, rounds=rounds)
         engine = with_components(signature, engine) if components else engine
-        outputs = run_windows(signature, engine, panel, windows, rounds * trained)
+        summed = bool(signature.totals) and has_totals(panel)
+        outputs = (run_hierarchy if summed else run_windows)(
+            signature, engine, panel, windows, rounds * trained
+        )
         outputs = {name: values[:, :horizon] for name, values in outputs.items()}
-        if signature.totals and has_totals(panel):
+        if summed:
             outputs = reconcile_windows(signature, panel, windows, outputs)
         if horizon > trained:
             outputs["calibrated"] = np.broadcast_to(np.arange(horizon) < trained, (len(windows), horizon))
@@ -157,16 +165,16 @@ class Predictor:
             part = self._call(inputs | known | {"history": history})
             history = np.concatenate([history, part["forecast"]], axis=1)[:, -context:]
             if "quantiles" in part and done:
-                part["quantiles"] = self._widened(part["forecast"], parts[0], done + 1)
+                part["quantiles"] = self._widened(inputs["history"], part["forecast"], parts[0], done + 1)
             parts.append(part)
         return joined(parts, axis=1)
 
-    def _widened(self, point: np.ndarray, first: Arrays, rounds: int) -> np.ndarray:
+    def _widened(self, history: np.ndarray, point: np.ndarray, first: Arrays, rounds: int) -> np.ndarray:
         """The graph takes fed-back values for facts, so the first round's last interval is grown instead."""
         gaps = (first["quantiles"] - first["forecast"][..., None])[:, -1:]
         wide = point[..., None] + gaps * np.sqrt(rounds)
         own = np.concatenate([first["quantiles"], np.broadcast_to(point[..., None], wide.shape)], axis=1)
-        return np.clip(wide, *finishing.limits(self.signature, own))
+        return np.clip(wide, *limits(self.signature, history, own))
 
     def _blank_unseen(self, panel: Panel, windows: Windows, outputs: Arrays) -> None:
         """Without a single reading the graph can only give the training mean, which is no forecast."""

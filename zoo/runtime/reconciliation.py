@@ -10,7 +10,8 @@ from zoo.data.hierarchy import bottom_count, level_numbers, summation_of
 from zoo.data.panel import Panel
 from zoo.data.summation import Array, Summation
 from zoo.data.windows import Windows
-from zoo.runtime.signature import Arrays, Signature
+from zoo.runtime.inputs import InputBuilder, batch_size, joined, run_windows, split
+from zoo.runtime.signature import Arrays, Engine, Signature
 
 # A total's variance, as a share of its parts' together. On earlier periods of three public hierarchies this
 # did as well as any weighting tried, and 5% better than plain sums (`benchmarks.totals --back`).
@@ -95,6 +96,35 @@ def _moved(
     centre = after if middle is None else moved[..., middle : middle + 1]
     moved = centre + (moved - centre) * stretch
     return {"forecast": point, "quantiles": summation.where(floored, summation.maximum(moved, ZERO), moved)}
+
+
+def run_hierarchy(
+    signature: Signature, engine: Engine, panel: Panel, windows: Windows, horizon: int
+) -> Arrays:
+    """`run_windows` for a panel with totals, whose covariates weigh their parts by each window's context.
+
+    The panel's own are weighed by all of its readings, and so by those after an earlier window's origin too.
+    """
+    assert signature.totals
+    numeric = [each for each in signature.inputs if each.column and each.dtype != "string" and each.shape[1:]]
+    bottom, grid = bottom_count(panel), panel.schema.grid
+    of_totals = windows.series >= bottom
+    if not numeric or not of_totals.any():
+        return run_windows(signature, engine, panel, windows, horizon)
+    summation, feed = summation_of(panel, signature.totals.levels), InputBuilder(signature, panel)
+    origins = grid.advance(panel.starts[windows.series], windows.origins)
+    rows = [np.flatnonzero(~of_totals)]
+    outputs = [run_windows(signature, engine, panel, windows[rows[0]], horizon)]
+    for origin in np.unique(origins[of_totals]):
+        rows.append(np.flatnonzero(of_totals & (origins == origin)))
+        totals = windows[rows[-1]]
+        parts = feed(Windows(np.arange(bottom), (origin - panel.starts[:bottom]) // grid.stride), horizon)
+        inputs = feed(totals, horizon)
+        for name in (tensor.name for tensor in numeric):
+            inputs[name] = summation.covariate(parts[name], False, parts["history"])[totals.series - bottom]
+        outputs += map(engine, split(inputs, batch_size(signature)))
+    order = np.argsort(np.concatenate(rows))
+    return {name: values[order] for name, values in joined(outputs).items()}
 
 
 def reconcile_windows(signature: Signature, panel: Panel, windows: Windows, outputs: Arrays) -> Arrays:

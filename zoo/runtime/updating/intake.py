@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from zoo.data.history import all_joined, on_one_clock
-from zoo.data.merging import first_steps, places_in
+from zoo.data.merging import first_steps, places_in, unreported_steps
 from zoo.data.panel import Panel
+from zoo.data.ranges import refuse_other_unit
 from zoo.data.unseen import last_positions
 from zoo.data.windows import Windows
-from zoo.messages import InputError
+from zoo.messages import InputError, listed, log
 from zoo.runtime.signature import Signature
 from zoo.runtime.updating.record import period_steps
 
@@ -37,7 +38,19 @@ class Intake:
                 "Give the data to `zoo forecast`, and watch its errors with `zoo score`."
             )
         _refuse_leap(stored, new, _longest_silence(signature))
-        return cls(stored, all_joined(stored, new))
+        intake = cls(stored, all_joined(stored, new))
+        if signature.task == "forecast":  # to a scorer, a leap is what it is there to flag
+            refuse_other_unit(signature.table.targets, *intake._before_and_after())
+        for note in _absences(stored, new):
+            log.warning(note)
+        return intake
+
+    def _before_and_after(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each series' stored readings, and the first of its new ones."""
+        joined, ends = self.joined, Windows(np.arange(len(self.joined)), self.seen)
+        before = int(self.stored.lengths.max())
+        after = min(before, int((joined.lengths - self.seen).max()))
+        return ends.gather(joined, joined.target, before, 0), ends.gather(joined, joined.target, 0, after)
 
     @cached_property
     def shift(self) -> np.ndarray:
@@ -100,6 +113,22 @@ def share_a_clock(panel: Panel) -> bool:
     """Dates do. Whole numbers do if most series end at the same one."""
     ends = last_positions(panel)
     return panel.schema.grid.unit != "integer" or bool(np.mean(ends == ends.max()) >= 0.5)
+
+
+def _absences(stored: Panel, new: Panel) -> list[str]:
+    """Notes on the steps and the series that a delivery lacks."""
+    grid, notes = stored.schema.grid, []
+    if not share_a_clock(stored) or new.ends.max() <= stored.ends.max():
+        return notes
+    if steps := unreported_steps(stored, new):
+        notes.append(
+            f"{steps:,} step(s) from {grid.show_at(stored.ends.max())} on are in neither the run nor these "
+            "rows, and count as missing. A later update can give them."
+        )
+    absent = np.setdiff1d(np.flatnonzero(stored.ends == stored.ends.max()), places_in(stored, new))
+    if len(absent) and stored.schema.reading.gaps != "zero":
+        notes.append(f"No new rows for {listed(stored.ids[absent])}, whose history ends where it did.")
+    return notes
 
 
 def _longest_silence(signature: Signature) -> int:

@@ -83,10 +83,18 @@ class Record:
 
         MAE and MASE must both be behind, so that neither one large series nor one flat series decides.
         """
-        validation, grid = validation_errors(manifest), manifest.config.table.grid
-        shortest = 3 if grid.stride <= DAY else 1
+        shortest = 3 if manifest.config.table.grid.stride <= DAY else 1
         typical = np.median(self.readings[-MAX_BLOCK_PERIODS:]) if len(self) else 1
-        size = int(np.clip(np.ceil(BLOCK_READINGS / typical), shortest, MAX_BLOCK_PERIODS))
+        full = int(np.clip(np.ceil(BLOCK_READINGS / typical), shortest, MAX_BLOCK_PERIODS))
+        # Few monthly series would take years to fill the stretches. Shorter ones must be further behind.
+        for size in range(full, shortest - 1, -1):
+            if reasons := self._behind(manifest, size, np.sqrt(full / size)):
+                return reasons
+        return []
+
+    def _behind(self, manifest: RunManifest, size: int, doubt: float) -> list[str]:
+        """The reasons that stretches of `size` periods give, with tolerances `doubt` times the usual."""
+        validation, grid = validation_errors(manifest), manifest.config.table.grid
         if len(self) < BLOCKS * size:
             return []
         recent = self._rows(slice(-BLOCKS * size, None))
@@ -105,7 +113,7 @@ class Record:
                 for name, (ours, theirs) in pairs.items()
                 if np.isfinite(ours + theirs).all()
             }
-            if pairs and all((ours > tolerance * theirs).all() for ours, theirs in pairs.values()):
+            if pairs and all((ours > doubt * tolerance * theirs).all() for ours, theirs in pairs.values()):
                 name, (ours, theirs) = next(iter(pairs.items()))
                 reasons.append(
                     f"Since {since} its {metrics.HEADINGS[name]} has been {ours.mean():.4g}, "

@@ -39,7 +39,7 @@ def plan(panel: Panel, options: TrainOptions) -> tuple[Panel, ModelConfig]:
     if any(getattr(options, bound, None) not in (None, "none", 0) for bound in ("min", "max")):
         raise InputError("A bound of each series is no bound of their sum. Leave out --totals, or the bound.")
     levels = hierarchy.parse_levels(options.totals, panel.schema.id)
-    panel = hierarchy.with_totals(panel, levels)
+    panel = hierarchy.with_totals(bottom, levels)  # anew, since totals weigh their parts by all the readings
     ids = zip(*(column[len(bottom) :] for column in hierarchy.id_parts(panel).values()), strict=True)
     totals = Totals(
         levels=levels,

@@ -51,7 +51,7 @@ class TotalsGraph(ExportableModel):
             elif tensor.name == "history":
                 summed = summation.history(values)
             else:
-                summed = (summation.common if tensor.dtype == "string" else summation.mean)(values)
+                summed = summation.covariate(values, tensor.dtype == "string", inputs["history"])
             both[tensor.name] = tf.concat([values, summed], 0)
         outputs = self.forecaster.forward(both)
         alone = {name: values[:rows] for name, values in outputs.items()}
