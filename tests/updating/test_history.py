@@ -95,7 +95,9 @@ def test_a_missed_delivery_is_no_day_without_sales_but_a_closed_sunday_is():
     days = pd.date_range("2024-01-01", periods=46)
     orders = pd.DataFrame({"shop": ["a", "b"] * len(days), "ds": days.repeat(2), "y": 5.0})
     orders = orders[(orders.ds.dt.day_of_week < 6) & ((orders.shop == "a") | (orders.ds != days[42]))]
-    stored = read(orders[orders.ds < days[41]], DataOptions(id="shop", gaps="zero")).tail(CONTEXT)
+    stored = read(
+        orders[orders.ds < days[41]], DataOptions(id="shop", freq="1d", aggregate="sum", gaps="zero")
+    ).tail(CONTEXT)
 
     def joined(stored, day):
         return all_joined(stored, read_as(orders[orders.ds == days[day]], stored.schema))

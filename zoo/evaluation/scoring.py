@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -27,25 +27,32 @@ from zoo.evaluation.forecast_file import (
 from zoo.evaluation.matching import matched
 from zoo.evaluation.options import ScoreOptions
 from zoo.evaluation.tables import kind_of
+from zoo.keywords import ScoreKeywords
 from zoo.messages import InputError, flags, log
 from zoo.report.scorecard import Scorecard
+from zoo.types import Data, Frame, Frame_co
 
 COARSER = 2.5  # times the readings: a quarter's forecast against one month's, less some error
 
 
 @dataclass(frozen=True)
-class Score(Accuracy):
+class Score(Accuracy[Frame_co]):
     """The result of `zoo.score`."""
 
 
-def score(forecast: Any, actuals: Any, run: Run | str | Path | None = None, **options: Any) -> Score:
+def score(
+    forecast: Data[Any],
+    actuals: Data[Frame],
+    run: Run | str | Path | None = None,
+    **options: Unpack[ScoreKeywords],
+) -> Score[Frame]:
     """Judge a table of forecasts, whoever made it, on those of its steps that have a reading.
 
     Args:
         forecast: A path or a table with ids, times and a `forecast` column, and perhaps quantiles.
         actuals: The readings. Those from before the forecast give MASE and seasonal naive.
         run: Read `actuals` as this run's data was read, and add the history that it holds.
-        **options: Those of `zoo score --help`, with underscores.
+        **options: Such as `column`, and those that say how to read `actuals`.
 
     Returns:
         The errors `overall`, and `by` step, series or id column.

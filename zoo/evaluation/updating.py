@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, Unpack
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from zoo.api.run import Run, load
 from zoo.data import store
 from zoo.data.options import FileOptions
 from zoo.evaluation.tables import Columns, kind_of, plain_table, records
+from zoo.keywords import FileKeywords
 from zoo.messages import InputError
 from zoo.report.result import Result
 from zoo.runtime import folder
@@ -22,6 +23,7 @@ from zoo.runtime.updating.advance import advance
 from zoo.runtime.updating.intake import Intake
 from zoo.runtime.updating.record import COLUMNS, Record
 from zoo.runtime.updating.state import UpdateState
+from zoo.types import Data, Frame, Frame_co
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +32,7 @@ WAIT = 60  # seconds, for another update of the same run
 
 
 @dataclass(frozen=True)
-class Update(Result):
+class Update(Result, Generic[Frame_co]):
     """The result of `zoo.update`."""
 
     run: Run
@@ -67,7 +69,7 @@ class Update(Result):
         state = self._state
         return float(state.factors[[0, -1]].mean()) if state and len(state.factors) else 1.0
 
-    def record(self) -> Any:
+    def record(self) -> Frame_co:
         """A table of the errors, bias and coverage since training: a row for each day, or longer step."""
         return plain_table(self._columns(), self.like)
 
@@ -106,13 +108,13 @@ class Update(Result):
 
 
 def update(
-    data: Any,
+    data: Data[Frame],
     run: Run | str | Path | None = None,
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
-    **options: Any,
-) -> Update:
+    **options: Unpack[FileKeywords],
+) -> Update[Frame]:
     """Take new readings into a run: score its forecasts of them, recalibrate, and move its history on.
 
     Nothing is trained, and TensorFlow is not loaded.
@@ -123,7 +125,7 @@ def update(
             object is left as it is, and the next version is only saved if there is an `out`.
         out: Another folder to write the next version in.
         overwrite: Replace a different run that is in `out`.
-        **options: How to read the file; see `zoo update --help`.
+        **options: How to read the file, such as `sheet` or `query`.
 
     Returns:
         The next version as `run`, the errors, and whether to `retrain`.
