@@ -146,6 +146,31 @@ def test_a_stray_saturday_is_named_and_left_out(panel_of):
         read_as(table[-3:], panel.schema)
 
 
+@pytest.mark.parametrize(("days", "strays"), [(20, 1), (300, 5)])
+def test_a_few_saturdays_make_no_six_day_week(panel_of, days, strays):
+    saturdays = pd.date_range("2024-01-13", periods=strays, freq="63D")
+    panel = panel_of(frame(pd.bdate_range("2024-01-01", periods=days).append(saturdays)))
+    assert str(panel.schema.grid) == "trading days" and panel.lengths.tolist() == [days]
+
+
+def test_opening_times_that_changed(panel_of):
+    days = pd.date_range("2024-01-01", periods=364)
+    opened = panel_of(frame(days[days.day_of_week < np.where(days < "2024-12-01", 5, 6)]))
+    assert str(opened.schema.grid) == "daily, 6 days a week"
+    closed = frame(days[days.day_of_week < np.where(days < "2024-07-01", 6, 5)])
+    with pytest.raises(InputError, match="skip the same times"):
+        panel_of(closed)
+    assert panel_of(closed, gaps="zero").target[-6, 0] == 0
+
+
+def test_trading_hours_in_utc_need_their_zone(panel_of):
+    times = opening("1h", lambda day, hour: (hour >= 10) & (hour < 16) & (day < 5), 320, "America/New_York")
+    table = frame(times.tz_convert("UTC"))
+    with pytest.raises(InputError, match="zone="):
+        panel_of(table)
+    assert panel_of(table, zone="America/New_York").present.all()
+
+
 def test_one_shop_that_opens_on_sundays_keeps_them(panel_of):
     days = pd.date_range("2024-01-01", periods=70)
     shops = [frame(days[(days.day_of_week < 6) | (shop == 0)], unique_id=shop) for shop in range(40)]
@@ -187,6 +212,7 @@ def table_of(header, labels):
         ("FY,Fiscal Month", "FY{},P{:02}"),
         ("year,period", "{},{}"),
         ("when", "FY{} P{}"),
+        ("period", "{1:03}.{0}"),
     ],
 )
 def test_a_fiscal_year_and_its_periods(panel_of, header, label, count):
@@ -196,10 +222,24 @@ def test_a_fiscal_year_and_its_periods(panel_of, header, label, count):
     assert panel.schema.grid.seasons == (count,) and times_of(panel, panel.lengths) == [202401]
 
 
-def test_months_of_a_fiscal_year_are_not_put_in_the_calendar_order(panel_of):
+@pytest.mark.parametrize(("label", "following"), [("FY{}-P{:02}", 202401), ("20{}{:03}", 2024001)])
+def test_other_spellings_of_fiscal_periods(panel_of, label, following):
+    labels = [label.format(year, period + 1) for year in (22, 23) for period in range(12)]
+    panel = panel_of(table_of("period", labels))
+    assert panel.present.all() and times_of(panel, panel.lengths) == [following]
+
+
+@pytest.mark.parametrize("label", ["2019{:02}", "2019-{:02}"])
+def test_a_few_weeks_are_no_months(panel_of, label):
+    panel = panel_of(table_of("sales_week", map(label.format, range(2, 11))), time="sales_week")
+    assert panel.schema.grid.show_at(panel.starts[0]) == "2019-01-07"
+
+
+@pytest.mark.parametrize(("header", "year"), [("fiscal year", "{}"), ("year", "{}-{}")])
+def test_months_of_a_fiscal_year_are_not_put_in_the_calendar_order(panel_of, header, year):
+    years = [year.format(2000 + first, first + 1) for first in (22, 23)]
     text = table_of(
-        "fiscal year,month",
-        [f"{year},{(month + 6) % 12 + 1}" for year in (2022, 2023) for month in range(12)],
+        f"{header},month", [f"{one},{(month + 6) % 12 + 1}" for one in years for month in range(12)]
     )
     with pytest.raises(InputError, match="calendar year"):
         panel_of(text)
@@ -212,6 +252,8 @@ WEEKS = [
     ("year,week", "{},{}"),
     ("date", "{}-W{:02}"),
     ("week", "{}-{:02}"),
+    ("week", "{}.{:02}"),
+    ("KW", "{1:02}/{0}"),
 ]
 
 

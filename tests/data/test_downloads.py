@@ -50,6 +50,17 @@ def later(text, panel, **options):
         ((-120, -999, -105, -99.9, -98), (-120, NAN, -105, -99.9, -98)),
         ((3000, -999, -4000), (3000, -999, -4000)),
         (("$ 5.00", "$ -", "$ 7.00"), (5, 0, 7)),
+        (("5 €", "- €", "7 €"), (5, 0, 7)),
+        (("5 m", "60 mm"), (5000, 60)),
+        (("900", "1.2 K"), (900, 1200)),
+        (("900000", "1.2 M"), (9e5, 1.2e6)),
+        (("9000", "1.2万"), (9000, 12_000)),
+        (("65.7 b", "64 m", "63"), (65.7, 64, 63)),
+        (("0.12T", "0.1", "0.2"), (0.12, 0.1, 0.2)),
+        (("65.7 (prov.)", "64 [1]", "63"), (65.7, 64, 63)),
+        (("1 item", "12 items"), (1, 12)),
+        (("10 kW", "-999", "11 kW"), (10, NAN, 11)),
+        ((10, -99, 11, -32768, -999.25), (10, NAN, 11, NAN, NAN)),
     ],
 )
 def test_what_stands_beside_a_number(panel_of, cells, values):
@@ -58,7 +69,11 @@ def test_what_stands_beside_a_number(panel_of, cells, values):
 
 @pytest.mark.parametrize(
     "cells",
-    [("5 kg", "3 lb"), ("5 kW", "3 kWh"), ("900", "1.2 GB", "800 MB"), (*[900] * 99, *["1.2 lakh"] * 4)],
+    [
+        *(("5 kg", "3 lb"), ("5 (kg)", "3 (lb)"), ("5 kW", "3 kWh"), ("20 C", "70 F"), ("5 in", "6 cm")),
+        *(("£1.20", "95p"), ("5%", "0.06"), ("120 CR", "300"), ("900m", "2"), ("900", "1.2 GB", "800 MB")),
+        (*[900] * 99, *["1.2 lakh"] * 4),
+    ],
 )
 def test_units_that_cannot_be_brought_to_one(panel_of, cells):
     with pytest.raises(InputError, match="mixes units"):
@@ -120,6 +135,8 @@ TWO_TABLES = {
     "of another width": block("date,Users", 100, DAYS)
     + "\n"
     + block("site,date,New", 200, [f"x,{day}" for day in DAYS]),
+    "side by side without a gap": "date,Users,date,New\n"
+    + "".join(f"{day},{100 + n},2023{day[4:]},{200 + n}\n" for n, day in enumerate(DAYS)),
     "side by side": "date,Users,,date,New\n"
     + "".join(f"{day},{100 + n},,2023{day[4:]},{200 + n}\n" for n, day in enumerate(DAYS)),
 }
@@ -144,6 +161,22 @@ def test_tables_with_the_same_columns_are_pages_unless_they_repeat(panel_of):
     with pytest.raises(InputError, match="2 tables"):
         panel_of(both)
     assert panel_of(both, table=2).target[:, 0].tolist() == [200, 201, 202]
+    with pytest.raises(InputError, match="2 tables"):
+        panel_of(first + "\nBudget\n" + block("date,y", 103, DAYS[3:]))
+
+
+def test_a_second_table_of_one_row(panel_of):
+    text = block("date,sales", 100, DAYS) + "\ndate,budget\n2024-01-17,4000\n"
+    assert panel_of(text, target="sales").target[:, 0].tolist() == list(range(100, 106))
+
+
+def test_a_column_of_units_must_not_change_within_a_series(panel_of):
+    text = "date,unit,value\n" + "".join(
+        f"{day},{'kWh' if n > 2 else 'Wh'},5\n" for n, day in enumerate(DAYS)
+    )
+    with pytest.raises(InputError, match="'Wh' to 'kWh' on line 5"):
+        panel_of(text)
+    assert panel_of(text, id="unit").lengths.tolist() == [3, 3]
 
 
 @pytest.mark.parametrize("between", ["\n", "\nSecond\n"])
@@ -168,7 +201,7 @@ LABELS = {
 }
 
 
-@pytest.mark.parametrize("layout", ["down", "across", "named"])
+@pytest.mark.parametrize("layout", ["down", "across", "named", "in words"])
 def test_stacked_frequencies_are_never_joined(panel_of, layout):
     rows = [(freq, label, len(labels)) for freq, labels in LABELS.items() for label in labels]
     text = {
@@ -181,12 +214,36 @@ def test_stacked_frequencies_are_never_joined(panel_of, layout):
             for code, count in (("Y", 2), ("Q", 8), ("M", 24))
             for day in pd.date_range("2020", periods=count, freq=f"{code}S")
         ),
+        "in words": "kind,date,y\n"
+        + "".join(
+            f"{word},{day:%F},{count}\n"
+            for word, count in (("Yearly", 2), ("Quarterly", 8), ("Monthly", 24))
+            for day in pd.date_range("2020", periods=count, freq=f"{word[0]}S")
+        ),
     }[layout]
     for freq, labels in (*LABELS.items(), (None, LABELS["1mo"])):
         panel = panel_of(text, freq=freq)
         assert panel.target[:, 0].tolist() == [len(labels)] * len(labels)
         assert any("stacks monthly, quarterly, yearly" in note for note in panel.notes)
         assert (later(text, panel).target == panel.target).all()
+
+
+def test_totals_of_longer_periods_are_not_taken_for_readings(panel_of):
+    months = pd.DataFrame({"ds": pd.date_range("2020", periods=24, freq="MS"), "y": 3000.0, "unique_id": "a"})
+    days = pd.DataFrame({"ds": pd.date_range("2022", periods=99), "y": 100.0, "unique_id": "a"})
+    for parts in (months, days), (months, months[::3].assign(unique_id="b")):
+        with pytest.raises(InputError, match="longer step"):
+            panel_of(pd.concat(parts))
+    codes = [100 * year + period for year in (2021, 2022) for period in range(1, 14)]
+    with pytest.raises(InputError, match="period 13 is the total"):
+        panel_of(pd.DataFrame({"ds": codes, "y": [*range(12), 66] * 2}))
+
+
+@pytest.mark.parametrize("name", ["Id", "unique_id"])
+def test_a_column_that_numbers_the_rows_is_neither_series_nor_target(panel_of, name):
+    lines = [f"{1000 + 7 * order},2024-01-{11 + order // 2},5" for order in range(20)]
+    panel = panel_of(f"{name},date,total\n" + "\n".join(lines), freq="1d", aggregate="sum")
+    assert panel.target[:, 0].tolist() == [10] * 10
 
 
 @pytest.mark.parametrize("further", ["", "{}"])
@@ -253,3 +310,8 @@ def test_gluonts(panel_of, rows_of):
     options = {"freq": "1mo", "future": "feat_dynamic_real_0", "static": "feat_static_cat_0"}
     assert rows_of(text, **options)[6:] == [("b", "2021-03-01", 3, 9, 5), ("b", "2021-04-01", None, 10, 5)]
     assert later(text, panel_of(text, **options)).lengths.tolist() == [3, 3]
+
+
+def test_a_series_of_month_ends_that_starts_in_a_short_month(rows_of):
+    rows = rows_of('{"start": "2021-02-28", "target": [1, 2, 3]}', freq="1mo")
+    assert [row[1] for row in rows] == ["2021-02-28", "2021-03-31", "2021-04-30"]

@@ -56,12 +56,42 @@ def sold(rate, price=1.0, days=400):
 
 
 @pytest.mark.parametrize(
-    "table", [sold(0.3), sold(2), sold(0.5, 19.99), sold(0.3, np.random.default_rng(0).lognormal(3, 1, 400))]
+    "table",
+    [
+        sold(0.3),
+        sold(2),
+        sold(0.5, 19.99),
+        sold(0.3, np.random.default_rng(0).lognormal(3, 1, 400)),
+        sold(0.3, np.random.default_rng(0).uniform(30, 60, 400)),
+    ],
 )
 def test_zeros_that_were_left_out_are_asked_about(panel_of, table):
     with pytest.raises(InputError, match=r'gaps="zero".*gaps="missing"'):
         panel_of(table[table.y > 0])
     assert panel_of(table[table.y > 0], gaps="zero").target[:, 0].tolist() == list(table.y)
+
+
+def test_sales_of_a_steady_size_or_with_one_zero_are_asked_about(panel_of):
+    table = sold(0.3).query("y > 0")
+    for rows in (
+        table.assign(sales=500 + table.index % 9).drop(columns="y"),
+        table.assign(y=table.y * (table.index > 0)),
+    ):
+        with pytest.raises(InputError, match='gaps="zero"'):
+            panel_of(rows)
+
+
+def test_one_series_with_a_few_more_gaps_than_the_others_decides_nothing(panel_of):
+    chance = np.random.default_rng(0)
+    table = pd.DataFrame({"unique_id": np.arange(50_000) // 100, "ds": np.arange(50_000) % 100})
+    assert len(panel_of(table.assign(y=chance.uniform(1, 70, 50_000))[chance.random(50_000) > 0.1])) == 500
+
+
+def test_a_row_for_each_sale_is_no_copy(panel_of):
+    table = pd.DataFrame({"ds": [1, 1, 1, 2, 3, 3, 4, 4, 4, 4], "y": 1})
+    with pytest.raises(InputError, match='aggregate="sum"'):
+        panel_of(table)
+    assert panel_of(table, aggregate="sum").target[:, 0].tolist() == [3, 1, 2, 4]
 
 
 def test_a_sensor_with_gaps_is_not_asked_about(panel_of):

@@ -9,12 +9,13 @@ import numpy as np
 from zoo.data import availability
 from zoo.data.ingest.apply_schema import positions_as, rows_as
 from zoo.data.ingest.assembly import assemble
+from zoo.data.ingest.doubts import refuse_changing_units, refuse_unclear_gaps, refuse_yearly_totals
 from zoo.data.ingest.infer_schema import choose
 from zoo.data.ingest.mistyped_ids import mend_ids
 from zoo.data.ingest.rows import Rows, ties_by_value
 from zoo.data.ingest.sources import as_table, resolve
 from zoo.data.ingest.table import Table, Upload
-from zoo.data.ingest.warnings import early_ends, leaks, refuse_unsaid_zeros
+from zoo.data.ingest.warnings import early_ends, leaks
 from zoo.data.large.streaming import stream
 from zoo.data.options import DataOptions, FileOptions
 from zoo.data.panel import Panel
@@ -85,11 +86,13 @@ def read_as(
 def _read(table: Table, options: DataOptions, keep_empty: bool) -> Panel:
     rows, schema = choose(table, options)
     rows = _tidied(rows, schema)
+    refuse_changing_units(rows, {*schema.id, *rows.values})
     own = own_grid(rows)
     schema = schema.replace(grid=_grid(rows, own, options))
     if not options.aggregate:
         panel = _finish(*place(rows, schema.grid), schema, True, keep_empty)
-        refuse_unsaid_zeros(panel, table.name)
+        refuse_unclear_gaps(panel, table.name)
+        refuse_yearly_totals(panel, table.name)
         return panel
     gaps = options.gaps or usual_gaps(rows, schema, own)
     grid = (

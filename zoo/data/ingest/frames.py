@@ -44,6 +44,9 @@ class PolarsTable(Table):
 
         return self.columns[name] if self.columns[name].dtype == pl.String else super().text(name)
 
+    def first(self, name: str) -> object:
+        return self.columns[name][0]
+
     def is_category(self, name: str) -> bool:
         return type(self.columns[name].dtype).__name__ in ("Categorical", "Enum")
 
@@ -92,6 +95,9 @@ class PandasTable(Table):
         if kind in "biuf":
             return column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()
         return column.array.to_timestamp().to_numpy() if column.dtype.name.startswith("period") else None
+
+    def first(self, name: str) -> object:
+        return self.columns[name].array[0]
 
     def is_category(self, name: str) -> bool:
         return self.columns[name].dtype.name == "category"

@@ -73,7 +73,10 @@ def guess_id(
     """By its name, or as the one column that tells rows of the same time apart."""
     table = numbers.table
     for name in named(table, _IDS, taken):
-        if plain(name) == "uniqueid" or _names_series(table.coded(name), times, plain(name) == "id"):
+        vague = plain(name) == "id"
+        if vague and transactions and len(table.coded(name).values) > table.height / 5:
+            break  # orders of a few lines each
+        if (plain(name) == "uniqueid" and not transactions) or _names_series(table.coded(name), times, vague):
             return (name,)
     if times is None or transactions:
         return ()
@@ -161,6 +164,7 @@ def guess_target(numbers: Numbers, taken: set[str], may_be_wide: bool) -> tuple[
     if usual := named(table, _TARGETS, taken):
         return usual
     candidates = [name for name in quantities(numbers, taken) if not numbers.is_empty(name)]
+    candidates = [name for name in candidates if plain(name) not in _IDS] or candidates
     free = [name for name in table.columns if name not in taken]
     if len(candidates) == 1 or len(free) == 1:
         return ((candidates or free)[0],)
@@ -265,4 +269,5 @@ def _is_row_number(table: Table, name: str) -> bool:
     if not re.fullmatch(r"column1|unnamed0|index|no|nr|id|row|rownames|", plain(name)):
         return False
     cells = table.text(name).cast(float, strict=False).to_numpy()
-    return bool((np.diff(np.sort(cells)) == 1).all())
+    gaps = np.diff(np.sort(cells))  # A filtered table keeps the numbers of the rows that are left.
+    return bool((gaps >= 1).all() and (cells % 1 == 0).all() and np.mean(gaps == 1) > 0.8)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from zoo.data.timeline.grid import Grid
 
 _COLUMNS = ("freq", "frequency", "periodicity", "granularity")
+_WORD = re.compile(r"(?i)(?:^|(?<=: ))(daily|day|annual|(hour|week|month|quarter|year)(ly)?)$")
 _LONGEST_LABEL = 9  # characters; where every time is longer, all are whole dates
 
 
@@ -40,11 +42,9 @@ def one_frequency(table: Table, time: tuple[str, ...], freq: str | None) -> Tabl
 
 def _frequencies(table: Table, time: tuple[str, ...]) -> Coded | None:
     """Each row's frequency as text: from a column that names it, or from how its time is written."""
-    for name in table.columns:
-        if name.lower() in _COLUMNS and table.native(name) is None:
-            column = table.coded(name)
-            if 1 < len(column.values) < 10 and all(_grid(as_label(value)) for value in column.values):
-                return column
+    for name in list(table.columns)[:50]:
+        if name not in time and (found := _named_frequencies(table, name)):
+            return found
     if len(time) == 1 and table.native(time[0]) is None:
         codes, cells = table.coded(time[0])
         if min(map(len, map(as_label, cells)), default=99) <= _LONGEST_LABEL:
@@ -53,6 +53,18 @@ def _frequencies(table: Table, time: tuple[str, ...]) -> Coded | None:
             kinds = Coded.of(label_frequencies(list(map(as_label, cells))))
             return Coded(np.append(kinds.codes, -1)[codes], kinds.values)
     return None
+
+
+def _named_frequencies(table: Table, name: str) -> Coded | None:
+    """Words such as Monthly name a frequency in any column, and codes such as M in one that says so."""
+    coded = name.lower() in _COLUMNS
+    if table.native(name) is not None or not (coded or _WORD.search(as_label(table.first(name)))):
+        return None
+    codes, cells = table.coded(name)
+    words = [
+        match[0] if (match := _WORD.search(cell)) else cell * coded for cell in map(as_label, cells[:10])
+    ]
+    return Coded(codes, np.array(words, object)) if 1 < len(words) < 10 and all(map(_grid, words)) else None
 
 
 def _grid(freq: str | None) -> Grid | None:

@@ -87,6 +87,7 @@ class Table:
         self.lines: np.ndarray | None = None  # where each row stood in its file
         self.separator: str | None = None
         self.sheet: str | None = None
+        self.title = ""  # the line above the header
         self.zones: dict[str, str | None] = {}  # filled in as `native` meets zoned columns
         self._coded: dict[str, Coded] = {}
 
@@ -100,6 +101,11 @@ class Table:
             values = self.native(name)
             self._coded[name] = self._coded_text(name) if values is None else Coded.of_array(values)
         return self._coded[name]
+
+    def first(self, name: str) -> object:
+        """A column's first cell, to rule things out before the whole column is looked at."""
+        codes, values = self.coded(name)
+        return values[codes[0]] if codes[0] >= 0 else None
 
     def at_frequency(self, freq: str | None) -> Table:
         """This table with its times, for a format that gives only each series' start."""

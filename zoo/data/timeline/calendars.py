@@ -10,6 +10,7 @@ from zoo.data.timeline.zones import DAY, SECOND
 
 CHANCE = 0.005  # A time of the week counts as closed if random gaps would empty one less often than this.
 RARE = 1 / 8  # of a busy time's weeks: rows that come no more often than this may be strays
+NEW_HABIT = 3  # weeks in a row, up to the latest, after which a rare time counts as open
 MAX_TICKS = 5_000_000  # The latest steps that are looked at: eight weeks of seconds.
 MIN_DATES = 6  # Fewer fit some rule or other by chance.
 MIN_AGREEMENT = 0.6  # Public holidays move about one first working day in seven, which scores 0.75.
@@ -25,7 +26,7 @@ _FISCAL_YEARS: tuple[tuple[int, ...], ...] = (
 
 def most_strays(rows: int) -> float:
     """How many of a table's rows may be left out for lying off its pattern."""
-    return max(rows / 100, min(2, rows // 10))
+    return max(0.03 * rows, min(2, rows // 10))
 
 
 def opening_times(times: np.ndarray, step: int, phase: int) -> Pattern | None:
@@ -61,9 +62,10 @@ def _open_in_week(ticks: np.ndarray, present: np.ndarray, per_day: int, strays: 
     day_present = np.bincount(days - days[0], present) > 0
     weekdays = np.arange(days[0], days[-1] + 1) % 7
     open_days = _open(weekdays, day_present, 7, strays)
-    weekend = weekdays >= 5
-    if weekend.any() and not day_present[weekend].any() and day_present[~weekend].mean() >= 0.7:
-        open_days[5:] = False  # So common a week needs to be seen only once.
+    weekend = day_present[weekdays >= 5]
+    # So common a week needs to be seen only once, or twice with a stray day.
+    if len(weekend) and weekend.sum() <= (strays > 0 and len(weekend) >= 4):
+        open_days[5:] &= day_present[weekdays < 5].mean() < (0.9 if weekend.any() else 0.7)
     is_open = open_days.repeat(per_day)
     for size in (per_day, 7 * per_day) if per_day > 1 else ():
         left = is_open[ticks % len(is_open)]
@@ -75,6 +77,8 @@ def _open(slots: np.ndarray, present: np.ndarray, size: int, strays: float) -> n
     """False for the slots of a cycle that are empty too often for the gaps in the others to explain."""
     passes, hits = np.bincount(slots, minlength=size), np.bincount(slots, present, size)
     empty = (passes >= 3) & (hits <= strays * passes * np.max(hits / np.maximum(passes, 1)))
+    latest = slice(-NEW_HABIT * size, None)
+    empty &= np.bincount(slots[latest], present[latest], size) < NEW_HABIT
     gap_rate = 1 - (hits[~empty].sum() + 1) / (passes[~empty].sum() + 2)  # Laplace's rule of succession
     return ~(empty & (size * gap_rate ** (passes - hits) < CHANCE))
 
@@ -148,10 +152,13 @@ def _agreement(pattern: Pattern, dates: np.ndarray) -> float:
 
 def numbered_periods(times: np.ndarray) -> Pattern | None:
     """For integers such as 202411, 202412, 202501: a year, and the number of a period in it."""
-    if times.min() < 180_000 or times.max() > 220_000:
+    first_time, last_time = times.min(), times.max()
+    cycle = 100 if last_time < 1_000_000 else 1000
+    if first_time < 1800 * cycle or last_time > 2200 * cycle:
         return None
-    periods = times % 100
-    first, last, one_year = min(periods.min(), 1), periods.max(), times.min() // 100 == times.max() // 100
+    periods, one_year = times % cycle, first_time // cycle == last_time // cycle
+    first, last = min(periods.min(), 1), periods.max()
     if last > (13 if one_year else 54):
         return None
-    return Pattern(cycle=100, length=1, spans=((first, (max(last, 12) if one_year else last) - first + 1),))
+    count = (max(last, 12) if one_year else last) - first + 1
+    return Pattern(cycle=cycle, length=1, spans=((first, count),))

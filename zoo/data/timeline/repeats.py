@@ -42,6 +42,9 @@ def _judge(rows: Rows, schema: Schema, later: np.ndarray) -> None:
     for values in rows.values.values():
         this, last = values[later], values[later - 1]
         differs |= (this != last) & ((this == this) | (last == last))
+    # Where every row says 1, and steps have one row or many, each row is a sale and no copy.
+    counted = all((values == 1).all() for values in rows.values.values())
+    differs |= counted and bool((np.diff(later) == 1).any())
     copies, conflicts = later[~differs], later[differs]
 
     def example(row: int) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from zoo.data.ingest.cells import periods
-from zoo.data.ingest.cells.names import part_named, plain
+from zoo.data.ingest.cells.names import names_weeks, part_named, plain
 from zoo.data.timeline.zones import DAY, HOUR, MINUTE, NO_TIME, SECOND
 
 EPOCHS = {"epoch-s": 1e6, "epoch-ms": 1e3, "epoch-us": 1.0, "epoch-ns": 1e-3}
@@ -23,10 +23,9 @@ def guess_format(name: str, known: np.ndarray) -> str:
     whole = known.dtype.kind != "f" or bool((known % 1 == 0).all())
     if high <= 2200 and (low >= 1700 or part_named(name) == "year") and (low < 2100 or name != "ds"):
         return "%Y" if whole else "decimal-year"
-    if whole and 180_000 < low <= high < 220_000 and (last := (known % 100).max()) <= 53:
-        several_years = low // 100 < high // 100
-        if part_named(name) == "week" or (last > 13 and (several_years or "week" in plain(name))):
-            return periods.WEEKS
+    counted = whole and 180_000 < low <= high < 220_000 and (last := (known % 100).max()) <= 53
+    if counted and (last > 13 or names_weeks(name)):
+        return periods.WEEKS
     some = known[:: len(known) // 5000 + 1]
     for format, digits in list(_DIGITS.items())[1:]:
         scale = 10 ** (digits - 4)

@@ -49,10 +49,9 @@ _SHAPES = {
     rf"\d{{4}} w {_SMALL} \d": ("%G w %V %u",),
     r"[12]\d{3}": ("%Y",),
 }
-YEAR_AND_COUNT = (
-    r"(?i)^(?:fy\s?)?(?<year>[12]\d{3})"
-    r"(?:\W*(?:(?<week>w|wk|week|kw)|(?<period>p|fp|per|period))\s?|[-/_ ])(?<count>\d\d?)$"
-)
+_YEAR, _COUNT = r"(?:fy\s?)?[12]\d{3}|fy\s?\d\d", r"w|wk|week|kw|p|fp|per|period"
+_YEAR_AND_COUNT = rf"^(?<year>{_YEAR})(?:\W*(?<word>{_COUNT})\s?|(?<mark>[-/_. ]))(?<count>0?\d?\d)$"
+_COUNT_AND_YEAR = rf"^((?:{_COUNT})?\s?\d{{1,3}})(\W)\W*({_YEAR})$"
 _FREQUENCIES = {
     "1y": r"^(fy|cy)?\s?\d{4}$",
     "1q": r"q ?[1-4]|\dq\b",
@@ -141,8 +140,17 @@ def looks_like_time(cells: pl.Series) -> pl.Series:
     shapes = "|".join([*(f"^{shape}$" for shape in _SHAPES), _YEARLESS])
     dates = _tidy(parts["date"])
     named = dates.str.extract(f"({_NAME})").is_in(list(set(MONTHS.values()))).fill_null(True)
-    counted = cells.str.contains(YEAR_AND_COUNT)
+    labels = years_and_counts(cells)
+    counted = labels["year"].is_not_null() & labels["mark"].ne_missing(".")  # 2019.25 is an amount
     return counted | (dates.str.contains(shapes) & named) | ((dates == "") & parts["hour"].is_not_null())
+
+
+def years_and_counts(cells: pl.Series) -> pl.DataFrame:
+    """Labels such as 2019-W02 or P2 FY19 as `year` and `count`, and the `word` or `mark` between them."""
+    cells = cells.str.to_lowercase().str.replace(_COUNT_AND_YEAR, "${3}${2}${1}")
+    cells = cells.str.replace(r"^(fy\s?\d+)\W*q(\d)$", "${1}p${2}")  # fiscal quarters have no known dates
+    parts = cells.str.extract_groups(_YEAR_AND_COUNT).struct.unnest()
+    return parts.with_columns(pl.col("year").str.replace(r"^fy\s?", "").str.replace(r"^(\d\d)$", "20${1}"))
 
 
 def label_frequencies(labels: list[str]) -> list[str | None]:

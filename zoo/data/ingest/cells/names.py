@@ -20,64 +20,24 @@ MONTHS = {"mrz": "mar", "mrt": "mar"} | {
     if name[:length] != "jui"
 }
 
-FISCAL_YEARS = ("fiscalyear", "fy", "financialyear", "fiscalyr", "geschäftsjahr")
-PARTS = {
-    "year": ("year", "yr", "yyyy", "jahr", "année", "annee", "año", "ano", "anno", "jaar", *FISCAL_YEARS),
-    "quarter": ("quarter", "qtr", "quartal", "trimestre"),
-    "month": ("month", "mon", "mo", "mm", "monat", "mois", "mes", "mês", "mese", "maand"),
-    "week": (
-        "week",
-        "wk",
-        "isoweek",
-        "woche",
-        "kw",
-        "semaine",
-        "semana",
-        "weekno",
-        "weeknum",
-        "weeknumber",
-        "weekofyear",
-        "yearweek",
-        "fiscalweek",
-        "retailweek",
-    ),
-    "period": (
-        "period",
-        "periode",
-        "periodo",
-        "fiscalperiod",
-        "fiscalmonth",
-        "fiscalquarter",
-        "periodno",
-        "periodnumber",
-        "accountingperiod",
-        "postingperiod",
-        "per",
-        "prd",
-    ),
-    "day": ("day", "dd", "dy", "dayofmonth", "tag", "jour", "día", "dia", "giorno", "dag"),
-    "day of year": ("dayofyear", "doy", "julianday"),
-    "hour": (
-        *("hour", "hr", "hh", "he", "hourending", "hourofday", "time", "timeofday", "hhmm", "stunde"),
-        *("zeit", "uhrzeit", "heure", "hora", "ora", "tijd"),
-    ),
-    "minute": ("minute", "min", "minuto"),
-    "second": ("second", "sec"),
+FISCAL_YEARS = ("fiscalyear", "fy", "financialyear", "fiscalyr", "fiscyear", "fiscyr", "geschäftsjahr")
+_PART_NAMES = {
+    "year": "year yr yyyy jahr année annee año ano anno jaar " + " ".join(FISCAL_YEARS),
+    "quarter": "quarter qtr quartal trimestre",
+    "month": "month mon mo mm monat mois mes mês mese maand",
+    "week": "week wk isoweek woche kw semaine semana weekno weeknum weeknumber weekofyear yearweek "
+    "fiscalweek retailweek",
+    "period": "period periode periodo fiscalperiod fiscalmonth fiscalquarter periodno periodnumber "
+    "accountingperiod postingperiod per prd fiscper",
+    "day": "day dd dy dayofmonth tag jour día dia giorno dag",
+    "day of year": "dayofyear doy julianday",
+    "hour": "hour hr hh he hourending hourofday time timeofday hhmm stunde zeit uhrzeit heure hora ora tijd",
+    "minute": "minute min minuto",
+    "second": "second sec",
 }
-TIMES = (
-    "ds",
-    "timestamp",
-    "datetime",
-    "date",
-    "time",
-    "datum",
-    "fecha",
-    "period",
-    "timeidx",
-    "step",
-    "t",
-    "timestep",
-)
+PARTS = {part: names.split() for part, names in _PART_NAMES.items()}
+_DATE_NAMES = ("ds", "timestamp", "datetime", "date", "time", "datum", "fecha")
+TIMES = (*_DATE_NAMES, "period", "timeidx", "step", "t", "timestep")
 
 
 def plain(name: str) -> str:
@@ -90,8 +50,14 @@ def part_named(name: str) -> str | None:
     return next((part for part, names in PARTS.items() if name in names), None)
 
 
+def names_weeks(name: str) -> bool:
+    return part_named(name) == "week" or "week" in plain(name)
+
+
 def is_time_name(name: str) -> bool:
     words = re.findall(r"[^\W_]+", name.casefold())
     return (
-        plain(name) in TIMES or bool(part_named(name)) or bool({*words} & {*TIMES[:7], "epoch", "unix", "ts"})
+        plain(name) in TIMES
+        or bool(part_named(name))
+        or bool({*words} & {*_DATE_NAMES, "epoch", "unix", "ts"})
     )

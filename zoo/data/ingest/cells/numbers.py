@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 _UNREADABLE = 0.05  # the share of a column's cells that may be something other than numbers
-_SENTINELS = (-99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0)
+_SENTINELS = (
+    *(less - 10.0**digits for digits in range(2, 9) for less in (1, 0.1, 0.01)),
+    *(-888, -8888, -999.25, -6999, -7999, -32767, -32768),
+)
+_BARE = "numbers without a unit"
 _DASHES = 5  # cells; so many, in a column without a zero, may each be one
 _LARGEST = 1e100  # squares and sums of anything more are not safe
 _MARKS = {",": "comma", ".": "dot"}
@@ -85,7 +89,7 @@ class Numbers:
 
         cells = self.table.text(name).str.strip_chars()
         dashes = cells.str.contains(spelling.DASH).fill_null(False).to_numpy()
-        zeros = dashes & ((cells.str.len_chars() > 1).fill_null(False).to_numpy() | (self.gaps == "zero"))
+        zeros = self._zero_dashes(cells).to_numpy()
         if zeros.any():
             self._note(f"In {name!r}, a dash such as {cells[int(zeros.argmax())]!r} counts as zero.")
         elif (
@@ -100,6 +104,13 @@ class Numbers:
             )
         return np.where(zeros, 0.0, values)
 
+    def _zero_dashes(self, cells: pl.Series) -> pl.Series:
+        """A dash with a currency sign is always a zero, and another if steps without a value are."""
+        from zoo.data.ingest.cells import spelling
+
+        is_zero = cells.str.contains(r"\p{Sc}") | (self.gaps == "zero")
+        return (cells.str.contains(spelling.DASH) & is_zero).fill_null(False)
+
     def read(self, name: str, quantity: str | None = None) -> np.ndarray:
         """Columns of the same `quantity`, which is by default their name, are brought to one unit."""
         values = self.table.native(name)
@@ -111,7 +122,7 @@ class Numbers:
         lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
         if lowest < -_LARGEST or highest > _LARGEST:
             values = self._masked(name, values, np.abs(values) > _LARGEST)
-        if lowest < -99 and lowest < highest and (sentinels := _sentinels(values)).any():
+        if lowest <= -99 and lowest < highest and (sentinels := _sentinels(values)).any():
             values = self._masked(name, values, sentinels)
         return values
 
@@ -137,6 +148,10 @@ class Numbers:
         numbers = spelling.to_numbers(digits, self.given or self._thousands(name, digits))
         if len(signs := spelling.signs(parts.numbers.filter(numbers.is_not_null()))) > 1:
             raise self._mixed(name, signs)
+        if signs == ["%"]:  # 0.06 beside 5% has lost its formatting.
+            percent = cells.str.contains("%")
+            if not units.alike(numbers.filter(percent), numbers.filter(~percent)):
+                raise self._mixed(name, ["%", _BARE])
         if signs:
             self._note(f"Took the {signs[0]} sign off the numbers, and left them unscaled.")
         numbers = self._in_one_unit(name, quantity, numbers, parts.suffixes, bool(signs))
@@ -158,9 +173,7 @@ class Numbers:
                 f"In {name!r}, {len(unreadable):,} cell(s) are not numbers and count as missing: {examples}."
             )
         marks = cells.filter(marked).unique().sort()
-        marks = marks.filter(
-            ~(marks.str.contains(spelling.DASH) & ((marks.str.len_chars() > 1) | (self.gaps == "zero")))
-        )
+        marks = marks.filter(~self._zero_dashes(marks))
         if len(marks):
             self._note(f"Cells marked {listed(map(repr, marks))} count as missing.")
         if not parts.bounds.count():
@@ -176,15 +189,13 @@ class Numbers:
         """The numbers, scaled as their suffixes say. Null where a suffix is not understood."""
         from zoo.data.ingest.cells import units
 
-        counts = dict(
-            suffixes.filter(numbers.is_not_null()).drop_nulls().alias("suffix").value_counts().iter_rows()
-        )
-        if not counts:
+        known = numbers.is_not_null() & ~(suffixes.is_null() & numbers.is_in(list(map(float, _SENTINELS))))
+        values, found, usual = numbers.filter(known), suffixes.filter(known), self.units.get(quantity)
+        if not found.count():
             return numbers
-        bare, usual = int((suffixes.is_null() & (numbers != 0)).sum()), self.units.get(quantity)
-        if (meaning := units.interpret(counts, bare, money, usual)) is None:
-            words = {repr(word.strip()) for word in (*counts, usual) if word}
-            raise self._mixed(name, [*sorted(words), *["numbers without a unit"] * bool(bare)])
+        if (meaning := units.interpret(values, found, money, usual)) is None:
+            words = {repr(word.strip()) for word in (*found.unique(), usual) if word}
+            raise self._mixed(name, [*sorted(words), *[_BARE] * (found.is_null() & (values != 0)).any()])
         if meaning.unit:
             self.units[quantity] = meaning.unit
         if meaning.note:
@@ -270,10 +281,8 @@ class Numbers:
 
 def _sentinels(values: np.ndarray) -> np.ndarray:
     """Where a logger wrote -999 or the like for no reading. It must lie far under the readings."""
-    low = np.flatnonzero(values < -99)
-    marks = np.zeros(len(values), bool)
-    for sentinel in _SENTINELS:
-        marks[low] |= np.abs(values[low] - sentinel) < 1e-3  # float32 holds -999.9 only nearly
+    # float32 holds -999.9 only nearly
+    marks = np.isin(values, [*_SENTINELS, *np.array(_SENTINELS, np.float32).tolist()])
     if not marks.any():
         return marks
     readings = np.where(marks, np.nan, values)

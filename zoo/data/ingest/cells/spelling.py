@@ -2,10 +2,12 @@
 
 import polars as pl
 
+DASH = r"^(\p{Sc}\s*)?([-\u2013\u2014]+|(?i:nil))(\s*\p{Sc})?$"  # how accounts show a zero
 _MISSING = (
-    r"(?i)^'?(|[-\u2013\u2014.*?_/:]+|[$€£]\s*-|#?n[./]?[adv]\.?|nan|nat|<na>|null|\(null\)|[-+]?inf(inity)?|nil|none|missing|\\n|x"
+    r"(?i)^'?(|[-\u2013\u2014.*?_/:]+|#?n[./]?[adv]\.?|nan|nat|<na>|null|\(null\)|[-+]?inf(inity)?|none|missing|\\n|x"
     r"|:\s?[a-z]{1,3}"
     r"|#(value!|div/0!|ref!|num!|name\?|null!)|not available|no data)$"
+    f"|{DASH}"
 )
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|Rs\.?"
 SIGN = rf"{_CURRENCY}|%|°[CF]?"
@@ -15,7 +17,6 @@ GRAMMAR = {
     ",": rf"(?-u)^[-+]?([1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}(\.\d*)?|\d+\.?\d*|\.\d+){_EXPONENT}$",
     ".": rf"(?-u)^[-+]?([1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?|\d+,?\d*|,\d+){_EXPONENT}$",
 }
-DASH = r"^(\p{Sc}\s*)?[-\u2013\u2014](\s*\p{Sc})?$"  # how accounting formats show a zero
 # Full-width, Arabic, Persian and Devanagari digits, and the marks that go with them.
 _ASCII = {chr(zero + digit): str(digit) for zero in (0xFF10, 0x660, 0x6F0, 0x966) for digit in range(10)}
 _ASCII |= {chr(ord(mark) + 0xFEE0): mark for mark in ".,-+/:%()"} | {"\u066b": ".", "\u066c": ","}

@@ -37,7 +37,8 @@ def year_and_count(table: Table, names: tuple[str, ...]) -> tuple[np.ndarray, st
     if len(parts) != 2 or "year" not in parts:
         return None
     (part,) = parts.keys() - {"year"}
-    fiscal = plain(parts["year"]) in FISCAL_YEARS
+    spans_two_years = table.text(parts["year"]).head(100).str.contains(r"\d[-/]\d").any()
+    fiscal = spans_two_years or plain(parts["year"]) in FISCAL_YEARS
     if fiscal and part == "month":
         raise InputError(
             f"In {table.name}, {parts['year']!r} does not say in which calendar year each month lies. Give "

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from zoo.data.ingest.cells import counts, dates, periods
+from zoo.data.ingest.cells.names import names_weeks
 from zoo.data.ingest.cells.spelling import ascii_digits, is_missing
 from zoo.data.ingest.table import Table, as_label
 from zoo.data.timeline.zones import DAY, NO_TIME, zone_with
@@ -43,17 +44,23 @@ class TextTimes:
 
     def year_and_count(self, usual: str | None) -> tuple[np.ndarray, str] | None:
         """Labels such as 2019-W02 or FY2019 P2 as numbers such as 201902, and their format."""
-        turned = self.cells.str.replace(r"^(\pL+\s?\d\d?)\W+(\d{4})$", "${2} ${1}")
-        parts = turned.str.extract_groups(dates.YEAR_AND_COUNT).struct.unnest()
+        parts = dates.years_and_counts(self.cells)
         years, numbers = (parts[part].cast(pl.Float64, strict=False).to_numpy() for part in ("year", "count"))
         if not self._mostly(~np.isnan(years)):
             return None
-        if parts["week"].count() or parts["period"].count():
-            format = periods.WEEKS if parts["week"].count() else "steps"
+        highest, widths = np.nanmax(numbers), parts["count"].str.len_chars().drop_nulls().to_numpy()
+        if parts["word"].count():
+            format = periods.WEEKS if parts["word"].str.contains("w").any() else "steps"
+        elif (parts["mark"] == ".").any() and (widths.min() < 2 or highest > 53 or np.nanmin(numbers) < 1):
+            return None  # years with fractions
         elif usual in periods.SHIFTS or usual == "steps":
             format = periods.WEEKS if usual != "steps" else usual
-        elif 12 < np.nanmax(numbers) <= 53 and np.mean(numbers == (years + 1) % 100) < 0.5:  # not 2009-10
-            format = periods.WEEKS if np.nanmax(numbers) > 13 else "steps"
+        elif highest > 53 or np.mean(numbers == (years + 1) % 100) >= 0.5:  # years such as 2009-10
+            return None
+        elif highest > 13 or names_weeks(self.name):
+            format = periods.WEEKS
+        elif highest == 13 or widths.min() == 3:
+            format = "steps"
         else:
             return None
         return np.append(100 * years + numbers, np.nan)[self.codes], format

@@ -1,7 +1,7 @@
 """What stands beside a number: a bound (<5), a magnitude (1.38M), a status flag (65.7 p) or a unit (9 ms)."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -9,61 +9,43 @@ import polars as pl
 
 from zoo.data.ingest.cells.spelling import SIGN, looks_like_digits
 
-_FOOTNOTE = r"\s*(\*+|[†‡]|[(\[][a-zA-Z]{1,3}[)\]])$"
+# Marks that say nothing of the number. Another word in brackets may be its unit, and is read as a suffix.
+_FOOTNOTE = r"\s*(\*+|[†‡]|[(\[][a-zA-Z&&[^kKmM]][)\]])$|(\d)\s*([¹⁴-⁹]|[(\[]\d[)\]])$"
+_BRACKETED = r"(\d)\s*[(\[](\pL+)\.?[)\]]$"
 _CELL = (
     r"^(?<bound>[<>]=?|[≤≥])?\s*(?<number>\D{0,5}[\d.,\s'\u2019]*\d(?:[eE][-+]?\d+)?)"
-    rf"(?:(?<before>\s*(?:{SIGN}))|(?<suffix>\s*\pL[\pL/²³]{{0,9}})\.?(?<after>\s*(?:{SIGN}))?)?(?<close>\)?)$"
+    rf"(?:(?<before>\s*(?:{SIGN}))|(?<suffix>\s*\pL[\pL/²³]{{0,11}})\.?(?<after>\s*(?:{SIGN}))?)?(?<close>\)?)$"
 )
 _MAGNITUDES = {
     word: 10.0**power
     for power, words in {
         3: "k tsd thousand",
+        4: "万",
         6: "m mm mn mio mil mln million",
+        8: "亿 億",
         9: "b bn bil mrd billion",
         12: "t tn trillion",
     }.items()
     for word in words.split()
 }
 _ALSO_UNITS = {"m", " m", "mm", " mm", " K", " B", " b", "t", " t", " T"}  # metres, kelvins, bytes, tonnes
-_FLAG = re.compile(r" ([bcdefimnprsuz]{1,3}|[A-Z])|[eprEPR]")  # those of Eurostat, and SDMX's capitals
+_ALSO_FLAGS = {"b", " b", "m", " m", " B", " M", "T", " T"}
+# Eurostat's letters, SDMX's capitals, and words. Credit, debit, inches and miles are no flags.
+_FLAG = re.compile(
+    r" (?!(cr|dr|in|mi|[cnu]m|[mnu]s)$)([bcdefimnprsuz]{1,3}|[A-Z]|est(imated?)?|prov(isional)?|revised)"
+    r"|[beprEFPRT]"
+)
+_NO_FLAGS_ALONE = re.compile(r" [CDG-OQ-Z]")  # Where every number has a letter, these are units: 20 C, 70 F.
 _PREFIXES = {"": 1.0, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2}
 _PREFIXES |= {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 _PREFIXES |= {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTP", 1)}
-_BASES = (
-    "B",
-    "b",
-    "B/s",
-    "b/s",
-    "Bps",
-    "bps",
-    "W",
-    "Wh",
-    "VA",
-    "J",
-    "V",
-    "A",
-    "Hz",
-    "Pa",
-    "bar",
-    "g",
-    "m",
-    "l",
-    "L",
-    "s",
-)
+_BASES = "B b B/s b/s Bps bps W Wh VA J V A Hz Pa bar g g/L g/l g/m³ m l L s"
 # Each unit that can be converted, as its base unit and its size in that.
-_UNITS = {prefix + base: (base, size) for base in _BASES for prefix, size in _PREFIXES.items()}
-_UNITS |= {"t": ("g", 1e6)} | {
-    word: ("s", seconds)
-    for seconds, words in {
-        1.0: "sec",
-        60.0: "min mins",
-        3600.0: "h hour hours",
-        86_400.0: "d day days",
-    }.items()
-    for word in words.split()
-}
+_UNITS = {prefix + base: (base, size) for base in _BASES.split() for prefix, size in _PREFIXES.items()}
+_UNITS |= {"t": ("g", 1e6), "byte": ("B", 1.0), "sec": ("s", 1.0), "min": ("s", 60.0), "h": ("s", 3600.0)}
+_UNITS |= {"hour": ("s", 3600.0), "d": ("s", 86_400.0), "day": ("s", 86_400.0)}
 _LONGEST = 100  # bytes; a longer cell is no number, and is slow to search
+_ALIKE = 5  # Numbers that are this many times beyond all the others are in another unit.
 _TYPOS = 3  # cells; a suffix that no more of a column have is no unit of it
 
 
@@ -72,15 +54,16 @@ class Parts(NamedTuple):
 
     numbers: pl.Series
     bounds: pl.Series
-    suffixes: pl.Series  # with one space in front, if there was any
+    suffixes: pl.Series  # in the singular, with one space in front if there was any
 
 
 def split(cells: pl.Series) -> Parts:
-    if not cells.str.contains(r"[\pL<>≤≥*†‡]").any():
+    if not cells.str.contains(r"[\pL<>≤≥*†‡¹⁴-⁹]|\d\s*[(\[]").any():
         nothing = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
         return Parts(cells, nothing, nothing)
     short = cells.set(cells.str.len_bytes() > _LONGEST, None).str.strip_chars()
-    short = short.str.replace(_FOOTNOTE, "").str.replace(r"% [a-z]{1,3}$", "%")
+    short = short.str.replace(_FOOTNOTE, "${2}").str.replace(_BRACKETED, "${1} ${2}")
+    short = short.str.replace(r"% [a-z]{1,3}$", "%").str.replace(r"m3$", "m³")
     for letters, power in ("kK", 3), ("M", 6), ("B", 9):  # a magnitude before a unit, as in 1.2K req/s
         short = short.str.replace(rf"(\d)[{letters}]( \pL)", f"${{1}}e{power}${{2}}")
     groups = short.str.extract_groups(_CELL).struct.unnest()
@@ -90,7 +73,7 @@ def split(cells: pl.Series) -> Parts:
     return Parts(
         numbers.zip_with(groups["number"].is_not_null(), cells),
         groups["bound"],
-        groups["suffix"].str.replace(r"^\s+", " "),
+        groups["suffix"].str.replace(r"^\s+", " ").str.replace(r"^( ?[a-z]{3,})s$", "${1}"),
     )
 
 
@@ -116,37 +99,57 @@ class Meaning(NamedTuple):
     note: str | None = None
 
 
-def interpret(counts: Mapping[str, int], bare: int, money: bool, usual: str | None) -> Meaning | None:
+def interpret(numbers: pl.Series, suffixes: pl.Series, money: bool, usual: str | None) -> Meaning | None:
     """None if the column mixes units that cannot be brought to one.
 
     Args:
-        counts: How many numbers have each suffix.
-        bare: How many have none, not counting zeros, which need no unit.
+        numbers: The column's numbers, without nulls.
+        suffixes: What follows each of them. At least one has a suffix.
         money: Whether the column has a currency or percent sign.
         usual: The unit that the column must come out in, if that is settled already.
     """
-    words = sorted({suffix.strip() for suffix in counts})
+    found = suffixes.drop_nulls().unique().to_list()
+    words = sorted({suffix.strip() for suffix in found})
     shown = ", ".join(map(repr, words))
-    has_unit = usual is not None and _convertible({usual, *words})
-    if not has_unit and all(word.lower() in _MAGNITUDES for word in words):
-        alone = len(words) == 1 and counts.keys() <= _ALSO_UNITS and not money
-        if not alone or (bare and not any(map(_FLAG.fullmatch, counts))):
-            factors = {suffix: _MAGNITUDES[suffix.strip().lower()] for suffix in counts}
-            return Meaning(factors, note=f"multiplied out {shown}")
-    attached_to_money = money and not all(suffix[0] == " " for suffix in counts)  # 95p may be pence
-    if all(map(_FLAG.fullmatch, counts)) and not attached_to_money and (bare or not _convertible(words)):
-        return Meaning(dict.fromkeys(counts, 1.0), note=f"kept the numbers that are flagged {shown}")
-    if sum(counts.values()) <= _TYPOS < bare and not has_unit:
+    marked = numbers.filter(suffixes.is_not_null())
+    bare = numbers.filter(suffixes.is_null() & (numbers != 0))  # A zero needs no unit.
+    names = {*words, usual or words[0]}
+    if not money and _convertible(names) and (usual or (len(words) > 1 and bare.is_empty())):
+        unit = usual or min(words, key=lambda word: _UNITS[word][1])
+        factors = {suffix: _UNITS[suffix.strip()][1] / _UNITS[unit][1] for suffix in found}
+        return Meaning(factors, unit, f"brought {shown} to {unit!r}")
+    if _are_magnitudes(found, bare, money):
+        factors = {suffix: _MAGNITUDES[suffix.strip().lower()] for suffix in found}
+        return Meaning(factors, note=f"multiplied out {shown}")
+    # A suffix can be dropped only if its numbers go with those that have none. 95p beside £1.20 is pence.
+    droppable = alike(marked, bare) and not (money and any(suffix[0] != " " for suffix in found))
+    are_units = bare.is_empty() and (_convertible(words) or any(map(_NO_FLAGS_ALONE.fullmatch, found)))
+    if droppable and not are_units and all(map(_FLAG.fullmatch, found)):
+        return Meaning(dict.fromkeys(found, 1.0), note=f"kept the numbers that are flagged {shown}")
+    if len(marked) <= _TYPOS < len(bare) and not any(word.lower() in _MAGNITUDES for word in words):
         return Meaning({})
-    if bare > sum(counts.values()) and not has_unit:
-        return None
-    if len(names := {*words, usual or words[0]}) == 1:
-        return Meaning(dict.fromkeys(counts, 1.0), words[0], f"took the unit {shown} off the numbers")
-    if not _convertible(names) or (bare and not usual):
-        return None
-    unit = usual or min(words, key=lambda word: _UNITS[word][1])
-    factors = {suffix: _UNITS[suffix.strip()][1] / _UNITS[unit][1] for suffix in counts}
-    return Meaning(factors, unit, f"brought {shown} to {unit!r}")
+    most_bare = len(marked) if _convertible(words) else len(marked) / 10
+    if droppable and len(names) == 1 and len(bare) <= most_bare:
+        return Meaning(dict.fromkeys(found, 1.0), words[0], f"took the unit {shown} off the numbers")
+    return None
+
+
+def alike(marked: pl.Series, bare: pl.Series) -> bool:
+    """Whether the middle one of some numbers is about as large as any of the others, if there are others."""
+    sizes, others = (np.abs(part.filter(part != 0).to_numpy()) for part in (marked, bare))
+    if not len(sizes) or not len(others):
+        return True
+    return bool(others.min() / _ALIKE <= np.median(sizes) <= others.max() * _ALIKE)
+
+
+def _are_magnitudes(suffixes: list[str], bare: pl.Series, money: bool) -> bool:
+    """A letter that may also be a flag or a unit is a magnitude only if the other numbers call for one."""
+    factors = [_MAGNITUDES.get(suffix.strip().lower(), 0) for suffix in suffixes]
+    if not all(factors) or money:
+        return all(factors)
+    if bare.is_empty():
+        return len(set(factors)) > 1 or not {*suffixes} <= _ALSO_UNITS
+    return not {*suffixes} <= _ALSO_FLAGS or bool(np.abs(bare.to_numpy()).max() >= min(factors) / 100)
 
 
 def _convertible(words: Collection[str]) -> bool:

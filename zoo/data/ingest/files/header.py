@@ -86,6 +86,7 @@ def find_table(cells: pl.DataFrame, lines: np.ndarray, name: str, separator: str
     body.columns = names
     table = PolarsTable(body, name)
     table.notes, table.lines, table.separator = notes, lines, separator
+    table.title = " ".join(filter(None, top.rows[header - 1])) if header else ""
     return table
 
 

@@ -9,7 +9,8 @@ from zoo.data.ingest.cells.times import read_times
 from zoo.data.ingest.table import Coded, Table, Upload, from_records
 from zoo.data.ingest.ts_file import values_of
 from zoo.data.timeline.frequency import parse_freq
-from zoo.data.timeline.zones import NO_TIME
+from zoo.data.timeline.grid import MONTH
+from zoo.data.timeline.zones import DAY, NO_TIME
 from zoo.messages import InputError
 
 _TSF = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+@(?:relation|attribute)\s")
@@ -50,7 +51,11 @@ class Sequences(Table):
         if starts.unit is None or (starts.values == NO_TIME).any():
             raise InputError(f"The start of a series in {self.name} is no date. Write it like 2024-01-31.")
         grid = parse_freq(freq, starts.zone, False)
-        times = grid.times(grid.locate(starts.values)[self.series], self.columns["ds"])
+        firsts = grid.locate(starts.values)
+        if grid.unit == "month":  # A series that starts on a month's last day keeps to the last.
+            at_end = grid.locate(starts.values + DAY) % MONTH < DAY
+            firsts = np.where(at_end, firsts + (30 - firsts % MONTH // DAY) * DAY, firsts)
+        times = grid.times(firsts[self.series], self.columns["ds"])
         dates = starts.unit == "D" and (grid.seconds or 0) >= 86_400
         table = Table(
             self.columns | {"ds": times.astype("datetime64[D]") if dates else times}, self.height, self.name

@@ -1,5 +1,6 @@
 """The tables in a sheet of cells, one under another or side by side, and which of them is wanted."""
 
+import re
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from zoo.data.ingest.cells.dates import looks_like_time
-from zoo.data.ingest.cells.names import is_time_name
+from zoo.data.ingest.cells.names import MONTHS, is_time_name
 from zoo.data.ingest.cells.units import looks_numeric
 from zoo.data.ingest.columns import resolve
 from zoo.data.ingest.files.header import Block, find_table
@@ -84,9 +85,15 @@ def _has(table: Table, columns: tuple[str, ...]) -> bool:
 
 
 def _side_by_side(cells: pl.DataFrame) -> list[pl.DataFrame]:
-    """An empty column parts two tables if there are dates on both sides of it."""
+    """A table with its own dates begins after an empty column, or where the dates' name comes again."""
     filled = [bool((column != "").any()) for column in cells[:, :_COLUMNS]]
-    starts = [place for place in range(1, len(filled)) if filled[place] and not filled[place - 1]]
+    headers = [row for row in cells[:10, :_COLUMNS].rows() if row[0] and is_time_name(row[0])]
+    starts = [
+        place
+        for place in range(1, len(filled))
+        if (filled[place] and not filled[place - 1])
+        or (any(row[place] == row[0] for row in headers) and not cells[:, place].equals(cells[:, 0]))
+    ]
     sides = [cells[:, first:stop] for first, stop in pairwise([0, *starts, cells.width])]
     if len(sides) < 2:
         return [cells]
@@ -107,7 +114,7 @@ def _one_under_another(cells: pl.DataFrame, lines: np.ndarray) -> list[tuple[pl.
         place = filled.searchsorted(row)
         if (
             place >= 3
-            and place + 2 < len(filled)
+            and place + 1 < len(filled)
             and _begins_table(cells[filled[place - 2 : place + 14]], blank[row])
         ):
             starts.append(row)
@@ -134,10 +141,18 @@ def _begins_table(cells: pl.DataFrame, after_blank: bool) -> bool:
     return False
 
 
+def _subject(title: str) -> frozenset[str]:
+    """A title's words, without those that change from page to page."""
+    words = frozenset(re.findall(r"[^\W\d_]{2,}", title.casefold())) - {*MONTHS, "continued"}
+    return frozenset() if words & {"page", "seite"} else words
+
+
 def _are_pages(tables: list[Table]) -> bool:
     """Whether tables have the same columns and mostly other rows, or copies, as in files that were joined."""
     names = list(tables[0].columns)
     if any(list(table.columns) != names for table in tables):
+        return False
+    if len({words for table in tables if (words := _subject(table.title))}) > 1:  # such as Actual and Budget
         return False
     # A row is known by the columns up to the last one of words or times.
     labels = [
