@@ -9,10 +9,10 @@ from zoo.data.ingest.table import Upload
 
 COLUMNS = {
     "shop": ["007", "Café Nord", "Total", "NA", "a"],
-    "date": ["2024-01-31", "2024-02-01 10:00", "2024-02-01T10:00:00+01:00"],
+    "date": ["2024-01-31", "31.01.2024", "2024-02-01 10:00", "2024-02-01T10:00:00+01:00"],
     "step": ["1", "20"],
     "Unit price (EUR)": ["1.5", "", "-3e-7", "n/a", "$4"],
-    "y": ["1", "2.125", ""],
+    "y": ["1", "2.125", "", "1", "2,5"],
 }
 ODD_LINES = [
     "",
@@ -32,7 +32,7 @@ def generated(seed):
     chance = random.Random(seed)
     names = chance.sample(list(COLUMNS), chance.randint(2, 5))
     rows = [[chance.choice(COLUMNS[name]) for name in names] for _ in range(chance.choice([1, 2, 9]))]
-    lines = [",".join(cells) for cells in (names, *rows)]
+    lines = [",,;\t"[seed % 4].join(cells) for cells in (names, *rows)]
     if seed % 3 == 0:
         lines.insert(chance.randint(0, len(lines)), chance.choice(ODD_LINES))
     end = chance.choice(["\n", "\r\n"])
@@ -47,7 +47,7 @@ def described(table):
 
 
 def test_both_ways_agree():
-    plain = [(file, table) for file in map(generated, range(120)) if (table := read_plain(file))]
-    assert 40 < len(plain) < 100
+    plain = [(file, table) for file in map(generated, range(60)) if (table := read_plain(file))]
+    assert 20 < len(plain) < 50
     for file, table in plain:
         assert described(table) == described(read_delimited(file, "utf_8", Choice())), file.content

@@ -135,7 +135,8 @@ def _grid(rows: Rows, own: Grid | None, options: DataOptions) -> Grid:
 
 
 def _finish(rows: Rows, positions: np.ndarray, schema: Schema, need_target: bool, keep_empty: bool) -> Panel:
-    panel = assemble(merge_repeats(at_positions(rows, positions), schema), schema)
+    tied = not schema.reading.aggregate or bool((rows.times[1:] == rows.times[:-1]).any())
+    panel = assemble(merge_repeats(at_positions(rows, positions), schema, tied), schema)
     notes = rows.table.notes
     if need_target and not panel.lengths.all():
         if not panel.lengths.any():

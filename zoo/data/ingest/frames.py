@@ -63,8 +63,11 @@ class PolarsTable(Table):
         runs = column.rle().struct.unnest()
         heads = runs["value"].cast(pl.String)
         values = heads.drop_nulls().unique(maintain_order=True)
-        codes = heads.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
-        return Coded(codes.to_numpy(), values.to_numpy()).repeated(runs["len"].to_numpy())
+        if len(values) == len(heads):  # Each value's rows lie together.
+            codes = np.arange(len(values), dtype=np.int32)
+        else:
+            codes = heads.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return Coded(codes, values.to_numpy()).repeated(runs["len"].to_numpy())
 
 
 class PandasTable(Table):

@@ -74,9 +74,9 @@ def guess_id(
     table = numbers.table
     for name in named(table, _IDS, taken):
         vague = plain(name) == "id"
-        if vague and transactions and len(table.coded(name).values) > table.height / 5:
-            break  # orders of a few lines each
-        if (plain(name) == "uniqueid" and not transactions) or _names_series(table.coded(name), times, vague):
+        if transactions and len(table.coded(name).values) >= table.height / (5 if vague else 1):
+            break  # orders, of one line or a few
+        if plain(name) == "uniqueid" or _names_series(table.coded(name), times, vague):
             return (name,)
     if times is None or transactions:
         return ()

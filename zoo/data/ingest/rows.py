@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Rows:
         place = self.table.where(int(row if self.origins is None else self.origins[row]))
         return place + (f", series {as_label(self.ids[self.series[row]])}" if len(self.ids) > 1 else "")
 
-    @property
+    @cached_property
     def follows(self) -> np.ndarray:
         """[rows - 1]: the next row is of the same series."""
         return self.series[1:] == self.series[:-1]

@@ -47,7 +47,7 @@ def _frequencies(table: Table, time: tuple[str, ...]) -> Coded | None:
             return found
     if len(time) == 1 and table.native(time[0]) is None:
         codes, cells = table.coded(time[0])
-        if min(map(len, map(as_label, cells)), default=99) <= _LONGEST_LABEL:
+        if min(map(len, map(str, cells.tolist())), default=99) <= _LONGEST_LABEL:
             from zoo.data.ingest.cells.dates import label_frequencies
 
             kinds = Coded.of(label_frequencies(list(map(as_label, cells))))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
+from itertools import repeat
 from string import digits
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -44,7 +46,7 @@ class Coded(NamedTuple):
     @classmethod
     def of_array(cls, array: np.ndarray) -> Coded:
         heads = np.flatnonzero(np.concatenate([[True], array[1:] != array[:-1]]))  # ids come in runs
-        values, first, codes = np.unique(array[heads], return_index=True, return_inverse=True)
+        values, first, codes = _distinct(array[heads])
         order = np.argsort(first)
         order = order[values[order] == values[order]]
         places = np.full(len(values), -1, np.int32)
@@ -60,13 +62,27 @@ class Coded(NamedTuple):
             return self
         if self.values.dtype == object:
             # The name without its last digits, then the length, so that a longer number is a larger one.
-            keys = [f"{text.rstrip(digits)}\0{len(text):9}{text}" for text in map(as_label, self.values)]
+            texts = self.values.tolist()
+            texts = texts if set(map(type, texts)) == {str} else list(map(as_label, texts))
+            keys = list(zip(map(str.rstrip, texts, repeat(digits)), map(len, texts), texts, strict=True))
+            if all(map(operator.lt, keys, keys[1:])):
+                return self
             order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
         else:
             order = np.argsort(self.values)
         if (order[1:] > order[:-1]).all():
             return self
         return Coded(np.append(np.argsort(order), -1).astype(np.int32)[self.codes], self.values[order])
+
+
+def _distinct(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `np.unique` with its index and inverse, but small whole numbers are counted instead of sorted."""
+    if cells.dtype.kind != "i" or cells.min() < 0 or cells.max() > len(cells):
+        return np.unique(cells, return_index=True, return_inverse=True)
+    first = np.full(int(cells.max()) + 1, len(cells))
+    np.minimum.at(first, cells, np.arange(len(cells)))
+    used = first < len(cells)
+    return np.flatnonzero(used).astype(cells.dtype), first[used], (np.cumsum(used) - 1)[cells]
 
 
 def as_label(value: object) -> str:

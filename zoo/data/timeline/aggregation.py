@@ -9,10 +9,11 @@ from zoo.data.ingest.rows import Rows
 from zoo.data.schema import Schema
 from zoo.data.timeline.grid import Grid
 from zoo.data.timeline.placing import exact_positions
-from zoo.data.timeline.zones import DAY, to_wall
+from zoo.data.timeline.zones import DAY, split, to_wall
 from zoo.messages import InputError
 
 _WHOLE = 0.8  # the share of its readings that a step within a series needs for its sum to count
+_SAMPLE = 49_999  # pairs of neighbouring rows that are enough to judge by
 _LONG_WEEKEND = 3 * DAY
 _MISSED = 3  # transactions: by Poisson's law, a stretch that would hold so many is empty 5% of the time
 
@@ -47,10 +48,12 @@ def _without_unfinished(rows: Rows, positions: np.ndarray, schema: Schema) -> tu
     grid, known = schema.grid, np.zeros(len(rows), bool)
     for name in set(schema.targets) & set(rows.values):
         known |= ~np.isnan(rows.values[name])
-    moments = np.unique(rows.times[known])
-    if len(moments) < 2:
+    moments = np.sort(rows.times[known])
+    if not len(moments) or moments[0] == moments[-1]:
         return rows, positions
-    steps, firsts = np.unique(_floor(moments, grid), return_index=True)
+    floors = np.maximum.accumulate(_floor(moments, grid))  # A clock that is put back returns to a step.
+    firsts = np.flatnonzero(np.append(True, floors[1:] != floors[:-1]))
+    steps = floors[firsts]
     begins, ends = (grid.times(steps, np.array(step)).view(np.int64) for step in (0, 1))
     before, after = moments[firsts] - begins, ends - moments[np.append(firsts[1:], 0) - 1]
     rate = known.sum() / (moments[-1] - moments[0])
@@ -86,16 +89,18 @@ def _floor(times: np.ndarray, grid: Grid) -> np.ndarray:
     """The position of the step that each time falls in. Weeks begin on Monday."""
     positions = grid.locate(times)
     if grid.unit == "elapsed":
-        return positions - to_wall(positions, grid.zone) % grid.stride
+        return positions - split(to_wall(positions, grid.zone), grid.stride)[1]
     monday = 4 * DAY if grid.unit == "clock" and grid.stride % (7 * DAY) == 0 else 0
-    return positions - (positions - monday) % grid.stride
+    return (positions - monday) // grid.stride * grid.stride + monday
 
 
 def _are_readings(rows: Rows, own: Grid | None) -> bool:
     """Whether nearly every row comes one step after the last."""
     if own is None:
         return False
-    gaps = np.diff(own.locate(rows.times))[rows.follows] / own.stride
+    pairs = np.flatnonzero(rows.follows)
+    pairs = pairs[:: len(pairs) // _SAMPLE + 1]
+    gaps = (own.locate(rows.times[pairs + 1]) - own.locate(rows.times[pairs])) / own.stride
     return bool(np.mean(np.abs(gaps - 1) < 0.2) > 0.9)
 
 
@@ -105,26 +110,22 @@ def _whole_steps(rows: Rows, name: str, positions: np.ndarray, grid: Grid, own: 
     known = np.flatnonzero(~np.isnan(values))
     if not len(known):
         return values
-    steps = np.cumsum(np.concatenate([[0], ~rows.follows | (np.diff(positions) != 0)]))
-    ends = np.flatnonzero(np.diff(rows.series[known]))
+    firsts = np.flatnonzero(np.append(True, ~rows.follows | (positions[1:] != positions[:-1])))
+    limits = np.unique(known.searchsorted(rows.bounds))  # where each series' known rows begin and end
     partial = []
-    for edge, beyond in ((known[np.append(ends + 1, 0)], -1), (known[np.append(ends, -1)], 1)):
+    for edge, beyond in (known[limits[:-1]], -1), (known[limits[1:] - 1], 1):
         outside = own.times(own.locate(rows.times[edge]), np.array(beyond)).view(np.int64)
-        partial.append(steps[edge[_floor(outside, grid) == positions[edge]]])
-    edges = np.unique(np.concatenate(partial))
-    counts = np.bincount(steps[known], minlength=steps[-1] + 1)
-    starts = positions[np.flatnonzero(np.diff(steps, prepend=-1))]
+        partial.append(firsts.searchsorted(edge[_floor(outside, grid) == positions[edge]], "right") - 1)
+    counts, starts = np.add.reduceat(~np.isnan(values), firsts, dtype=np.int64), positions[firsts]
     begins, ends = (own.locate(grid.times(starts, np.array(step)).view(np.int64)) for step in (0, 1))
     # A step is thin by its own calendar, which may give Saturdays fewer hours, and by the usual step too.
     shares = counts / np.maximum((ends - begins) / own.stride, 1)
-    thin = np.setdiff1d(
-        np.flatnonzero((counts > 0) & (shares < _WHOLE * min(1, np.median(shares[counts > 0])))), edges
+    masked = (counts > 0) & (shares < _WHOLE * min(1, np.median(shares[counts > 0])))
+    masked[np.concatenate(partial)] = True
+    if not masked.any():
+        return values
+    rows.table.notes.append(
+        f"In {name!r}, {masked.sum():,} step(s) such as {grid.show_at(starts[masked][-1])} lack some of their "
+        "readings, so their sums count as missing."
     )
-    masked = np.isin(steps, np.concatenate([edges, thin]))
-    if masked.any():
-        example = grid.show_at(positions[masked][-1])
-        rows.table.notes.append(
-            f"In {name!r}, {len(edges) + len(thin):,} step(s) such as {example} lack some of their readings, "
-            "so their sums count as missing."
-        )
-    return np.where(masked, np.nan, values)
+    return np.where(masked.repeat(np.diff(firsts, append=len(values))), np.nan, values)

@@ -10,7 +10,7 @@ from zoo.data.timeline.pattern import MONDAY_TO_FRIDAY, Pattern
 from zoo.data.timeline.zones import DAY, HOUR, MINUTE, SECOND, to_wall
 from zoo.messages import InputError
 
-_SAMPLE = 200_000  # pairs of neighbouring rows that are enough to judge by
+_SAMPLE = 50_000  # pairs of neighbouring rows that are enough to judge by
 _SPANS = {
     "us microsecond": 1,
     "ms millisecond": 1000,

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from zoo.data.timeline.pattern import MEAN_MONTH, MONDAY_TO_FRIDAY, WEEK, Pattern
-from zoo.data.timeline.zones import DAY, HOUR, MINUTE, SECOND, to_instants, to_wall
+from zoo.data.timeline.zones import DAY, HOUR, MINUTE, SECOND, split, to_instants, to_wall
 from zoo.declared import FrozenModel
 
 MONTH = 31 * DAY
@@ -20,6 +20,12 @@ _NAMES = {
     "3mo": "quarterly",
     "12mo": "yearly",
 }
+
+
+def _days_added(days: np.ndarray) -> np.ndarray:
+    """How much later these days would come if every month since 1970 had 31, in microseconds."""
+    months = np.asarray(days).view("datetime64[D]").astype("datetime64[M]")
+    return months.view(np.int64) * MONTH - months.astype("datetime64[us]").view(np.int64)
 
 
 class Grid(FrozenModel):
@@ -83,11 +89,14 @@ class Grid(FrozenModel):
         wall = to_wall(times, self.zone)
         if self.pattern:
             steps = self.pattern.step_at(wall)
-            return steps * self.step + (wall - self.pattern.start_of(steps)) % self.step
+            return steps * self.step + split(wall - self.pattern.start_of(steps), self.step)[1]
         if self.unit != "month":
             return wall
-        months = wall.view("datetime64[us]").astype("datetime64[M]")
-        return months.view(np.int64) * MONTH + wall - months.astype("datetime64[us]").view(np.int64)
+        days = wall // DAY
+        if days.size > 1000 and np.ptp(days) < days.size:  # Dates repeat, and are slow to take apart.
+            first = days.min()
+            return wall + _days_added(np.arange(first, days.max() + 1))[days - first]
+        return wall + _days_added(days)
 
     def last_step(self, starts: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The last step at or before each int64 time."""
@@ -99,12 +108,11 @@ class Grid(FrozenModel):
         if self.unit == "elapsed":
             return to_wall(positions, self.zone)
         if self.pattern:
-            steps, within = np.divmod(positions, self.step)
+            steps, within = split(positions, self.step)
             return np.asarray(self.pattern.start_of(steps) + within)
         if self.unit != "month" or not positions.size:
             return positions
-        days = positions // DAY
-        clock = positions - days * DAY
+        days, clock = split(positions, DAY)
         months = days // 31
         first = months.min()
         firsts = (

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from zoo.data.timeline.zones import DAY
+from zoo.data.timeline.zones import DAY, split
 from zoo.declared import FrozenModel
 
 WEEK = 7 * DAY
@@ -73,7 +73,7 @@ class Pattern(FrozenModel):
 
     def start_of(self, steps: np.ndarray) -> np.ndarray:
         """When each numbered step begins."""
-        cycles, places = np.divmod(steps, len(self.offsets))
+        cycles, places = split(steps, len(self.offsets))
         begins = self.origin + cycles * self.cycle
         if not self.in_months:
             return begins + self.offsets[places]
@@ -89,7 +89,7 @@ class Pattern(FrozenModel):
         """The number of the step that holds each time, or else of the next one."""
         count, ended = len(self.offsets), times - self.length
         if not self.in_months:
-            cycles, within = np.divmod(ended - self.origin, self.cycle)
+            cycles, within = split(ended - self.origin, self.cycle)
             return cycles * count + self.offsets.searchsorted(within, side="right")
         if not times.size:
             return times

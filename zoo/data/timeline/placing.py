@@ -8,7 +8,7 @@ from zoo.data.ingest.rows import Rows, in_order
 from zoo.data.timeline.calendars import most_strays
 from zoo.data.timeline.frequency import ROUND_STEPS, commonest, infer_grid
 from zoo.data.timeline.grid import MONTH, Grid
-from zoo.data.timeline.zones import DAY, SECOND, to_wall
+from zoo.data.timeline.zones import DAY, SECOND, split, to_wall
 from zoo.messages import InputError
 
 _JITTER = 0.3  # of a step
@@ -125,7 +125,7 @@ def own_grid(rows: Rows) -> Grid | None:
 
 def _anchor_months(rows: Rows, grid: Grid, positions: np.ndarray) -> np.ndarray:
     """Move the last day of a short month to the day that the rest of its series keeps."""
-    days = positions % MONTH // DAY
+    days = split(positions, MONTH)[1] // DAY
     if days.max() < 27:
         return positions
     tomorrow = (to_wall(rows.times, grid.zone) + DAY).view("datetime64[us]")

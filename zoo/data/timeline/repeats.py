@@ -15,8 +15,8 @@ _CONFLICTS = 0.02  # the share of rows that may disagree with another of the sam
 _CLOSE = 0.25  # of the larger value: two readings of one thing, such as a figure and its correction
 
 
-def merge_repeats(rows: Rows, schema: Schema) -> Rows:
-    """The rows' times are positions on the grid."""
+def merge_repeats(rows: Rows, schema: Schema, tied: bool = True) -> Rows:
+    """The rows' times are positions on the grid. Unless some `tied` in time, their order is settled."""
     repeats = rows.follows & (rows.times[1:] == rows.times[:-1])
     if not repeats.any():
         return rows
@@ -32,7 +32,7 @@ def merge_repeats(rows: Rows, schema: Schema) -> Rows:
     ways = dict.fromkeys(schema.targets, schema.reading.aggregate or "mean") | dict.fromkeys(
         rows.labels, "label"
     )
-    values = {name: _combine(column, firsts, ways.get(name, "mean")) for name, column in rows.values.items()}
+    values = {name: _combine(column, firsts, ways.get(name, "mean"), tied) for name, column in rows.values.items()}
     return replace(replace(rows, values={}).take(firsts), values=values)
 
 
@@ -120,14 +120,15 @@ def _telling_ids(rows: Rows, schema: Schema, later: np.ndarray) -> list[str]:
     return []
 
 
-def _combine(values: np.ndarray, firsts: np.ndarray, way: str) -> np.ndarray:
+def _combine(values: np.ndarray, firsts: np.ndarray, way: str, tied: bool) -> np.ndarray:
     known = values > 0 if way == "label" else ~np.isnan(values)
     if way in ("last", "label"):
         return values[
             np.maximum(np.maximum.reduceat(np.where(known, np.arange(len(values)), 0), firsts), firsts)
         ]
     counts = np.add.reduceat(known, firsts, dtype=np.int64)
-    sums = np.where(counts > 0, _sums(np.where(known, values, 0), firsts), np.nan)
+    add = _sums if tied else np.add.reduceat
+    sums = np.where(counts > 0, add(values if known.all() else np.where(known, values, 0), firsts), np.nan)
     if way == "sum":
         return sums
     lowest, highest = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)

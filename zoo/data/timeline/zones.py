@@ -21,6 +21,12 @@ _WELL_KNOWN = (
 )
 
 
+def split(values: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """`np.divmod`, which is several times slower than this: NumPy has a quick `//`, but no quick `%`."""
+    wholes = values // size
+    return wholes, values - wholes * size
+
+
 def to_wall(instants: np.ndarray, zone: str | None) -> np.ndarray:
     if zone is None or zone == "UTC" or not instants.size:
         return instants

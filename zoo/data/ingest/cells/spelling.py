@@ -38,6 +38,8 @@ def signs(cells: pl.Series) -> list[str]:
 
 def bare(cells: pl.Series) -> pl.Series:
     """Only a sign, digits, dots and commas, if a cell is a number at all."""
+    if cells.str.contains(r"^-?[0-9.,]+$").all():
+        return cells
     text = (
         pl.first()
         .str.strip_chars()

@@ -30,11 +30,11 @@ class Block:
     def __init__(self, cells: pl.DataFrame) -> None:
         flat = ascii_digits(pl.concat(cells.get_columns()[:_COLUMNS]))
         self.rows = cells.rows()
-        numbers = looks_numeric(flat)
-        self.filled, self.values, self.numbers, missing = (
+        self.filled, self.numbers, self.times, missing = (
             mask.fill_null(False).to_numpy().reshape(-1, cells.height).T
-            for mask in (flat != "", numbers | looks_like_time(flat), numbers, is_missing(flat))
+            for mask in (flat != "", looks_numeric(flat), looks_like_time(flat), is_missing(flat))
         )
+        self.values = self.numbers | self.times
         self.words = self.filled & ~self.values & ~missing
 
 
@@ -112,7 +112,8 @@ def _header_row(top: Block, numeric: np.ndarray, lines: np.ndarray) -> int | Non
             continue
         # Names can be numbers too: the ids of a wide table, or its years.
         first = not (data & (filled >= filled[row]))[:row].any()
-        across = first and data[row] and not top.values[row, 0] and bool(periods_across(cells))
+        has_times = data[row] and not top.values[row, 0] and top.times[row].sum() > 1
+        across = first and has_times and bool(periods_across(cells))
         if across or words[row].sum() > values[row].sum() or (first and words[row, 0]):
             next_data = row + data[row:].argmax()
             adjoins = lines[next_data] - lines[row] == next_data - row

@@ -12,24 +12,25 @@ from zoo.data.ingest.frames import PolarsTable
 from zoo.data.ingest.table import Table, Upload
 
 _LETTER = r"""[^,\s"';|=#\x00\x1a\x{feff}]"""
-_CELL = rf"{_LETTER}+(?: {_LETTER}+)*"
 _NAME = re.compile(r"[^\W\d]\w*(?: [\w()%/]+)*")
-_TIME = r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9:.+Z-]+)?|[0-9]+)"
+_TIME = r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9:.+Z-]+)?|(?:[0-9]{1,2}[./]){2}[0-9]{4}|[0-9]+)"
 _MAX_COLUMNS = 100
 
 
 def read_plain(file: Upload) -> Table | None:
     """The table, or None unless the file is plain.
 
-    That is UTF-8 with commas and no quotes: a row of distinct names, and then rows of the same width that all
-    have an ISO time or a whole number in one column. Titles, remarks, totals and second tables have none.
+    That is UTF-8 with commas, semicolons or tabs, and no quotes: a row of distinct names, and then rows of the same width that all
+    have a date or a whole number in one column. Titles, remarks, totals and second tables have none.
     """
     try:
         text = file.content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
     top = re.match(r"([^\r\n]+)\r?\n([^\r\n]+)", text)
-    names, first = (line.split(",") for line in (top.groups() if top else ("", "")))
+    header, line = top.groups() if top else ("", "")
+    separator = max(",;\t", key=header.count)
+    names, first = header.split(separator), line.split(separator)
     if not 1 < len(set(names)) == len(names) <= _MAX_COLUMNS or not all(map(_NAME.fullmatch, names)):
         return None
     before = next(
@@ -37,9 +38,12 @@ def read_plain(file: Upload) -> Table | None:
     )
     if before is None:
         return None
-    row = rf"(?:{_CELL},){{{before}}}{_TIME}(?:,(?:{_CELL})?){{{len(names) - before - 1}}}"
+    between = " " if separator == "," else "[ ,]"
+    cell = rf"{_LETTER}+(?:{between}{_LETTER}+)*"
+    row = rf"(?:{cell}{separator}){{{before}}}{_TIME}(?:{separator}(?:{cell})?){{{len(names) - before - 1}}}"
     if not pl.Series([text]).str.contains(rf"\A[^\r\n]+(?:\r?\n{row})+(?:\r?\n)?\z")[0]:
         return None
-    table = PolarsTable(pl.read_csv(file.content, schema=dict.fromkeys(names, pl.String)), file.name)
-    table.lines, table.separator = np.arange(2, table.height + 2), ","
+    frame = pl.read_csv(file.content, separator=separator, schema=dict.fromkeys(names, pl.String))
+    table = PolarsTable(frame, file.name)
+    table.lines, table.separator = np.arange(2, table.height + 2), separator
     return table
