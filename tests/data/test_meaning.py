@@ -188,6 +188,14 @@ def test_the_order_of_rows_changes_nothing(panel_of, kind):
             assert panel_to_bytes(panel_of(form(rows), **options)) == panel_to_bytes(first)
 
 
+def test_the_order_of_wide_columns_changes_nothing(panel_of):
+    table = shops().query("item == 5").pivot(index="date", columns="shop", values="sales")
+    first, second = (
+        panel_of(table[names], wide=True) for names in (["S10", "S2", "S9"], ["S9", "S10", "S2"])
+    )
+    assert first.ids.tolist() == ["S2", "S9", "S10"] and panel_to_bytes(first) == panel_to_bytes(second)
+
+
 def test_series_come_in_natural_order(panel_of):
     assert panel_of(shops(), id="shop,item", target="sales").ids[::2].tolist() == ["S2/5", "S9/5", "S10/5"]
 
@@ -250,7 +258,7 @@ ADVICE = {
     "thousands": ("ds;y\n1;1.250\n2;2.500", {"--thousands .": [1250, 2500], "--thousands none": [1.25, 2.5]}),
     "targets": (
         lines("ds,sales,price", [(1, 5, 7), (2, 6, 8)]),
-        {"--target sales": [5, 6], "--wide": [5, 6, 7, 8]},
+        {"--target sales": [5, 6], "--wide": [7, 8, 5, 6]},
     ),
     "two times": (
         lines("y,ordered,shipped", [(1, DAYS[1], DAYS[2]), (2, DAYS[0], DAYS[3])]),

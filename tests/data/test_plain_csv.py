@@ -32,6 +32,8 @@ def generated(seed):
     chance = random.Random(seed)
     names = chance.sample(list(COLUMNS), chance.randint(2, 5))
     rows = [[chance.choice(COLUMNS[name]) for name in names] for _ in range(chance.choice([1, 2, 9]))]
+    if seed % 5 == 0:
+        names, *rows = ([f'"{cell}"' if cell else "" for cell in row] for row in (names, *rows))
     lines = [",,;\t"[seed % 4].join(cells) for cells in (names, *rows)]
     if seed % 3 == 0:
         lines.insert(chance.randint(0, len(lines)), chance.choice(ODD_LINES))
@@ -48,6 +50,6 @@ def described(table):
 
 def test_both_ways_agree():
     plain = [(file, table) for file in map(generated, range(60)) if (table := read_plain(file))]
-    assert 20 < len(plain) < 50
+    assert 15 < len(plain) < 50
     for file, table in plain:
         assert described(table) == described(read_delimited(file, "utf_8", Choice())), file.content

@@ -20,8 +20,8 @@ from zoo.data.large.streaming import stream
 from zoo.data.options import DataOptions, FileOptions
 from zoo.data.panel import Panel
 from zoo.data.schema import Schema
-from zoo.data.timeline.aggregation import floored, gathered_positions, usual_gaps
-from zoo.data.timeline.frequency import parse_freq, with_opening_times
+from zoo.data.timeline.aggregation import gathered_positions, gathering
+from zoo.data.timeline.frequency import parse_freq
 from zoo.data.timeline.grid import Grid
 from zoo.data.timeline.placing import at_positions, own_grid, place
 from zoo.data.timeline.repeats import merge_repeats
@@ -85,6 +85,7 @@ def read_as(
 
 def _read(table: Table, options: DataOptions, keep_empty: bool) -> Panel:
     rows, schema = choose(table, options)
+    schema = schema.replace(available=schema.covariates[0]) if options.available else schema
     rows = _tidied(rows, schema)
     refuse_changing_units(rows, {*schema.id, *rows.values})
     own = own_grid(rows)
@@ -94,13 +95,7 @@ def _read(table: Table, options: DataOptions, keep_empty: bool) -> Panel:
         refuse_unclear_gaps(panel, table.name)
         refuse_yearly_totals(panel, table.name)
         return panel
-    gaps = options.gaps or usual_gaps(rows, schema, own)
-    grid = (
-        with_opening_times(schema.grid, floored(rows.times, schema.grid))
-        if gaps == "missing" and not options.gaps
-        else schema.grid
-    )
-    schema = schema.replace(grid=grid, reading=schema.reading.replace(gaps=gaps))
+    schema = gathering(rows, schema, own)
     return _finish(*gathered_positions(rows, schema, own), schema, True, keep_empty)
 
 
@@ -136,6 +131,7 @@ def _grid(rows: Rows, own: Grid | None, options: DataOptions) -> Grid:
 
 def _finish(rows: Rows, positions: np.ndarray, schema: Schema, need_target: bool, keep_empty: bool) -> Panel:
     tied = not schema.reading.aggregate or bool((rows.times[1:] == rows.times[:-1]).any())
+    rows = availability.scaled_to_whole_steps(rows, positions, schema)
     panel = assemble(merge_repeats(at_positions(rows, positions), schema, tied), schema)
     notes = rows.table.notes
     if need_target and not panel.lengths.all():

@@ -28,6 +28,7 @@ class Reading(FrozenModel):
     units: tuple[tuple[str, str], ...] = ()  # a column, and the unit that its numbers were brought to
     aggregate: Literal["sum", "mean", "last"] | None = None
     gaps: Literal["missing", "zero"] | None = None
+    finer: bool = False  # whether a step was gathered from rows of several times
 
 
 class Schema(FrozenModel):

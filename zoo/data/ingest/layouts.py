@@ -37,10 +37,6 @@ class Stacked(Selection):
     def coded(self, name: str) -> Coded:
         return self.own.coded(name) if name in self.own.columns else super().coded(name)
 
-    def ordered(self, name: str) -> Coded:
-        """Series that were columns keep the columns' order."""
-        return self.own.coded(name) if name in self.own.columns else super().ordered(name)
-
     def text(self, name: str) -> pl.Series:
         return self.own.text(name) if name in self.own.columns else super().text(name)
 

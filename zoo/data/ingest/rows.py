@@ -135,7 +135,7 @@ def _categories(column: Coded) -> tuple[np.ndarray, np.ndarray]:
 def _series(table: Table, names: tuple[str, ...]) -> tuple[Coded, dict[str, np.ndarray]]:
     if not names:
         return Coded(np.zeros(table.height, np.int32), np.array(["series"], object)), {}
-    parts = [table.ordered(name) for name in names]
+    parts = [table.coded(name).in_order() for name in names]
     if len(parts) == 1:
         return parts[0], {}
     # A part may be blank, as the province of a country that has none.

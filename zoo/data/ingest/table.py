@@ -127,10 +127,6 @@ class Table:
         """This table with its times, for a format that gives only each series' start."""
         return self
 
-    def ordered(self, name: str) -> Coded:
-        """An id column, coded in the order that its series take."""
-        return self.coded(name).in_order()
-
     def text(self, name: str) -> pl.Series:
         import polars as pl
 
@@ -177,10 +173,10 @@ class Selection(Table):
         return None if values is None else values[self.rows]
 
     def coded(self, name: str) -> Coded:
-        return self._chosen(self.source.coded(name))
-
-    def ordered(self, name: str) -> Coded:
-        return self._chosen(self.source.ordered(name))
+        codes, values = self.source.coded(name)
+        codes = codes[self.rows]
+        used = np.bincount(codes + 1, minlength=len(values) + 1)[1:] > 0
+        return Coded(np.append(np.cumsum(used) - 1, -1).astype(np.int32)[codes], values[used])
 
     def text(self, name: str) -> pl.Series:
         return self.source.text(name).gather(self.rows)
@@ -190,11 +186,6 @@ class Selection(Table):
 
     def where(self, row: int) -> str:
         return self.source.where(int(self.rows[row]))
-
-    def _chosen(self, column: Coded) -> Coded:
-        codes = column.codes[self.rows]
-        used = np.bincount(codes + 1, minlength=len(column.values) + 1)[1:] > 0
-        return Coded(np.append(np.cumsum(used) - 1, -1).astype(np.int32)[codes], column.values[used])
 
 
 def from_records(records: list[dict[Any, Any]], name: str = "the table") -> Table:

@@ -72,5 +72,5 @@ def _plan(files: ParquetSet, ids: list[str]) -> pl.DataFrame:
     shard = (before * -(-total // ROWS) // total).rle_id()
     plan = merged(tallies)
     names = PolarsTable(plan)
-    order = np.lexsort([names.ordered(name).codes for name in reversed(ids)])
+    order = np.lexsort([names.coded(name).in_order().codes for name in reversed(ids)])
     return plan[order].with_columns(shard.alias(_SHARD)).drop(_COUNT)

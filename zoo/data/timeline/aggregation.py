@@ -1,26 +1,21 @@
 """`--aggregate`: which step each row falls in, and what empty or partly covered steps mean for a sum."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from zoo.data.ingest.rows import Rows
 from zoo.data.schema import Schema
+from zoo.data.timeline.frequency import with_opening_times
 from zoo.data.timeline.grid import Grid
 from zoo.data.timeline.placing import exact_positions
 from zoo.data.timeline.zones import DAY, split, to_wall
 from zoo.messages import InputError
 
 _WHOLE = 0.8  # the share of its readings that a step within a series needs for its sum to count
-_SAMPLE = 49_999  # pairs of neighbouring rows that are enough to judge by
+_SAMPLE = 49_999  # rows that are enough to judge by
 _LONG_WEEKEND = 3 * DAY
 _MISSED = 3  # transactions: by Poisson's law, a stretch that would hold so many is empty 5% of the time
-
-
-def usual_gaps(rows: Rows, schema: Schema, own: Grid | None) -> Literal["missing", "zero"]:
-    """No transaction means no sales, but no reading from a meter means that we do not know."""
-    return "zero" if schema.reading.aggregate == "sum" and not _are_readings(rows, own) else "missing"
 
 
 def gathered_positions(rows: Rows, schema: Schema, own: Grid | None) -> tuple[Rows, np.ndarray]:
@@ -49,7 +44,14 @@ def _without_unfinished(rows: Rows, positions: np.ndarray, schema: Schema) -> tu
     for name in set(schema.targets) & set(rows.values):
         known |= ~np.isnan(rows.values[name])
     moments = np.sort(rows.times[known])
-    if not len(moments) or moments[0] == moments[-1]:
+    if not len(moments):
+        return rows, positions
+    if moments[0] == moments[-1]:
+        if schema.reading.finer and (schema.reading.gaps != "zero" or grid.stride > DAY):
+            raise InputError(
+                f"No step ({grid}) is whole: every row of {rows.table.name} is of {grid.show(moments[0])}. "
+                "Give rows that cover a whole one."
+            )
         return rows, positions
     floors = np.maximum.accumulate(_floor(moments, grid))  # A clock that is put back returns to a step.
     firsts = np.flatnonzero(np.append(True, floors[1:] != floors[:-1]))
@@ -80,9 +82,23 @@ def _without_unfinished(rows: Rows, positions: np.ndarray, schema: Schema) -> tu
     return rows, positions
 
 
-def floored(times: np.ndarray, grid: Grid) -> np.ndarray:
-    """The start of the step that each time falls in."""
-    return grid.times_at(_floor(times, grid)).view(np.int64)
+def gathering(rows: Rows, schema: Schema, own: Grid | None) -> Schema:
+    """A training table's schema, with what its empty steps mean and when there are none."""
+    grid, gaps = schema.grid, schema.reading.gaps
+    times = np.sort(rows.times[-_SAMPLE:])
+    finer = bool(np.count_nonzero(np.diff(times)) + 1 > 1.5 * len(_step_starts(times, grid)))
+    # No transaction means no sales, but no reading from a meter means that we do not know.
+    if not gaps and schema.reading.aggregate == "sum" and not _are_readings(rows, own):
+        gaps = "zero"
+    elif not gaps:
+        gaps, grid = "missing", with_opening_times(grid, _step_starts(rows.times, grid))
+    return schema.replace(grid=grid, reading=schema.reading.replace(gaps=gaps, finer=finer))
+
+
+def _step_starts(times: np.ndarray, grid: Grid) -> np.ndarray:
+    """When the steps that hold these times begin. Neighbouring rows of one step count once."""
+    floors = _floor(times, grid)
+    return grid.times_at(floors[np.append(True, floors[1:] != floors[:-1])]).view(np.int64)
 
 
 def _floor(times: np.ndarray, grid: Grid) -> np.ndarray:
@@ -125,7 +141,7 @@ def _whole_steps(rows: Rows, name: str, positions: np.ndarray, grid: Grid, own: 
     if not masked.any():
         return values
     rows.table.notes.append(
-        f"In {name!r}, {masked.sum():,} step(s) such as {grid.show_at(starts[masked][-1])} lack some of their "
-        "readings, so their sums count as missing."
+        f"In {name!r}, {masked.sum():,} step(s) such as {grid.show_at(starts[masked][-1])} lack some of "
+        "their readings, so their sums count as missing."
     )
     return np.where(masked.repeat(np.diff(firsts, append=len(values))), np.nan, values)

@@ -27,11 +27,17 @@ def place(rows: Rows, grid: Grid) -> tuple[Rows, np.ndarray]:
 
 def exact_positions(rows: Rows, grid: Grid) -> np.ndarray | None:
     """None unless, in every series, all rows are whole steps apart."""
-    positions = grid.locate(rows.times)
+    if grid.pattern:
+        wall = to_wall(rows.times, grid.zone)
+        steps = grid.pattern.step_at(wall)
+        within = wall - grid.pattern.start_of(steps)
+        if within.min() < 0:  # at a closed time
+            return None
+        positions = steps * grid.step + within
+    else:
+        positions = grid.locate(rows.times)
     if grid.unit == "month":
         positions = _anchor_months(rows, grid, positions)
-    elif grid.pattern and (grid.times_at(positions).view(np.int64) != rows.times).any():
-        return None
     gaps = positions[1:] - positions[:-1]
     odd = gaps[(gaps != grid.stride) & rows.follows]
     return None if len(odd) and ((odd % grid.stride).any() or odd.min() < 0) else positions

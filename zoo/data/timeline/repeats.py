@@ -32,7 +32,9 @@ def merge_repeats(rows: Rows, schema: Schema, tied: bool = True) -> Rows:
     ways = dict.fromkeys(schema.targets, schema.reading.aggregate or "mean") | dict.fromkeys(
         rows.labels, "label"
     )
-    values = {name: _combine(column, firsts, ways.get(name, "mean"), tied) for name, column in rows.values.items()}
+    values = {
+        name: _combine(column, firsts, ways.get(name, "mean"), tied) for name, column in rows.values.items()
+    }
     return replace(replace(rows, values={}).take(firsts), values=values)
 
 

@@ -20,8 +20,8 @@ _MAX_COLUMNS = 100
 def read_plain(file: Upload) -> Table | None:
     """The table, or None unless the file is plain.
 
-    That is UTF-8 with commas, semicolons or tabs, and no quotes: a row of distinct names, and then rows of the same width that all
-    have a date or a whole number in one column. Titles, remarks, totals and second tables have none.
+    That is UTF-8 with commas, semicolons or tabs: a row of distinct names, and then rows of the same width
+    that all have a date or a whole number in one column. Titles, remarks, totals and second tables have none.
     """
     try:
         text = file.content.decode("utf-8-sig")
@@ -30,7 +30,7 @@ def read_plain(file: Upload) -> Table | None:
     top = re.match(r"([^\r\n]+)\r?\n([^\r\n]+)", text)
     header, line = top.groups() if top else ("", "")
     separator = max(",;\t", key=header.count)
-    names, first = header.split(separator), line.split(separator)
+    names, first = ([_unquoted(cell) for cell in row.split(separator)] for row in (header, line))
     if not 1 < len(set(names)) == len(names) <= _MAX_COLUMNS or not all(map(_NAME.fullmatch, names)):
         return None
     before = next(
@@ -38,12 +38,17 @@ def read_plain(file: Upload) -> Table | None:
     )
     if before is None:
         return None
-    between = " " if separator == "," else "[ ,]"
-    cell = rf"{_LETTER}+(?:{between}{_LETTER}+)*"
-    row = rf"(?:{cell}{separator}){{{before}}}{_TIME}(?:{separator}(?:{cell})?){{{len(names) - before - 1}}}"
+    spaced, with_commas = (rf"{_LETTER}+(?:{between}{_LETTER}+)*" for between in (" ", "[ ,]"))
+    cell = f'(?:{spaced if separator == "," else with_commas}|"{with_commas}")'
+    after = len(names) - before - 1
+    row = rf'(?:{cell}{separator}){{{before}}}(?:{_TIME}|"{_TIME}")(?:{separator}{cell}?){{{after}}}'
     if not pl.Series([text]).str.contains(rf"\A[^\r\n]+(?:\r?\n{row})+(?:\r?\n)?\z")[0]:
         return None
     frame = pl.read_csv(file.content, separator=separator, schema=dict.fromkeys(names, pl.String))
     table = PolarsTable(frame, file.name)
     table.lines, table.separator = np.arange(2, table.height + 2), separator
     return table
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1] if len(cell) > 2 and cell[0] == cell[-1] == '"' else cell
