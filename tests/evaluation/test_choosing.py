@@ -1,6 +1,7 @@
 """Comparing, explaining and tuning models."""
 
 import json
+import random
 import tomllib
 from dataclasses import replace
 
@@ -157,3 +158,21 @@ def test_tune_leaves_a_strangers_file_alone(tmp_path):
     (tmp_path / "best.study").write_text("my notes")
     with pytest.raises(zoo.InputError, match="holds something else"):
         zoo.tune(promotions(), tmp_path / "best.toml", model="tcn")
+
+
+def test_training_leaves_the_callers_random_numbers_alone():
+    def draws(between):
+        np.random.seed(1), random.seed(1)
+        between()
+        return np.random.random(), random.random()
+
+    values = np.arange(40.0) % 4
+    assert draws(lambda: zoo.backtest(values, model="naive", horizon=2, folds=1)) == draws(lambda: None)
+
+
+def test_an_inspection_is_a_dict_of_figures_with_a_report(tmp_path):
+    found = zoo.inspect(pd.DataFrame({"ds": range(30), "<b>sold</b>": np.arange(30.0) % 3}))
+    assert json.loads(json.dumps(found)) == found.figures()
+    assert found["targets"][0]["zeros"] == 10
+    page = found.report(tmp_path / "data.html").read_text()
+    assert "&lt;b&gt;sold" in page and "<b>sold" not in page

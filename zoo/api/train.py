@@ -24,6 +24,7 @@ from zoo.tasks.forecast.validation import say_if_beaten
 from zoo.training import planning
 from zoo.training.options import RunningOptions, TrainOptions
 from zoo.training.resources import Callback, Resources
+from zoo.training.seeding import restoring_random_state
 from zoo.training.session import Session
 from zoo.types import Data, Frame
 
@@ -70,7 +71,7 @@ def train(
         folder.check_free(Path(out), overwrite)
     if from_run is None:
         check_task(given)
-    with session:
+    with restoring_random_state(), session:
         if from_run is not None:
             run = fine_tune_run(from_run, source, given, session)
         elif given.task == "forecast":
@@ -121,7 +122,8 @@ def train_panel(
     # Steps 3 to 5: hold out, fit the members, combine and calibrate. Only now does TensorFlow load.
     from zoo.tasks.forecast import fit
 
-    trained = fit.train(panel, config, options, resources)
+    with restoring_random_state():
+        trained = fit.train(panel, config, options, resources)
 
     # Step 6: convert to ONNX, verify, and gather the run's files.
     return forecaster_run(trained, options, started, source, convert)

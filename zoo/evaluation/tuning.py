@@ -26,6 +26,7 @@ from zoo.tasks.forecast.splitting import hold_out
 from zoo.training import planning
 from zoo.training.options import PEAK_RATE, TrainOptions
 from zoo.training.resources import Resources
+from zoo.training.seeding import restoring_random_state
 from zoo.types import Data
 
 if TYPE_CHECKING:
@@ -34,8 +35,8 @@ if TYPE_CHECKING:
 
 DEFAULTS = 0  # the number of the trial that changes nothing, and that the others are measured against
 RANDOM_TRIALS = 6  # before the sampler follows the results
-UNPRUNED_TRIALS, UNPRUNED_CHECKS = 3, 3
-RATE_RANGE = 4  # times or over the model's usual rate
+UNPRUNED_TRIALS, UNPRUNED_CHECKS = 3, 3  # the first trials, and each trial's first validations
+RATE_RANGE = 4  # the learning rate is searched within this factor of the model's own
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ def tune(
     fitted = planning.with_model_defaults(given)
     panel = read_training_data(data, fitted)
     config = planning.plan(panel, fitted)
+    # The study is named after its problem, so that other data or options start a new one.
     problem = [given.stored(), repr(registry().models[given.model].search), config.model_dump(mode="json")]
     name = hashlib.sha256(json.dumps([*problem, panel_hash(panel)], sort_keys=True).encode()).hexdigest()
     search = Search(panel, config, given, output.with_suffix(".study").absolute(), name)
@@ -129,7 +131,8 @@ def tune(
         log.info(f"Going on from the {len(trials)} trials in {search.journal}.")
     numbers = list(range(len(trials), chosen.trials))
     if all(trial["changes"] for trial in trials):
-        numbers[:1] = [DEFAULTS]  # on a cluster, others may have finished before a stop ended this one
+        # The defaults have not been tried. On a cluster, other trials may have finished before a stop.
+        numbers[:1] = [DEFAULTS]
     with on_cluster(chosen.cluster):
         for trial in run_jobs(partial(_try, search, number) for number in numbers):
             trials.append(trial)
@@ -143,6 +146,7 @@ def tune(
 
 
 def describe(changes: dict[str, Any]) -> str:
+    """A trial's changes as `name=value` words."""
     flat = changes.get("set", {}) | {name: value for name, value in changes.items() if name != "set"}
     return " ".join(f"{name}={value}" for name, value in flat.items()) or "the defaults"
 
@@ -154,6 +158,7 @@ def _result(trial: dict[str, Any]) -> str:
 
 
 def _tunable(options: TrainOptions) -> TrainOptions:
+    """The options with a model that has settings to search. Refuses what cannot be tuned."""
     packages = {"optuna": "Optuna", "tomli_w": "tomli-w"}
     if lacking := [name for module, name in packages.items() if not find_spec(module)]:
         raise InputError(f'Tuning needs {" and ".join(lacking)}: pip install "series-zoo[tune]".')
@@ -244,7 +249,8 @@ def _validation_loss(search: Search, options: TrainOptions, watch: Callable[[flo
     if not held_out.values:
         raise InputError("The data is too short to hold any out, so there is nothing to tune on.")
     resources = Resources().within(options.time_limit, time.monotonic())
-    prediction = MemberTraining(held_out, options, resources).fit(watch)
+    with restoring_random_state():
+        prediction = MemberTraining(held_out, options, resources).fit(watch)
     if not prediction or not math.isfinite(loss := held_out.loss(prediction)):
         raise InputError("The validation loss is not finite.")
     return loss
