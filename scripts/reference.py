@@ -22,7 +22,7 @@ HEADER = """# Reference
 <!-- `python scripts/generate.py` writes this page from the code. -->
 
 Every Python call, command and option. The examples assume `import zoo`, and the tables that
-`python examples/tables.py` writes.
+`python examples/tables.py` and [the classification page](classification.md) write.
 
 A call that is given pandas answers in pandas, and any other in polars. An editor completes each option, and
 a type checker checks it; for pandas, that takes `pandas-stubs`. `zoo.__version__` is the installed version.

@@ -88,7 +88,7 @@ def publish_over(draft: Path, folder: Path) -> None:
 
 
 def _swap(one: Path, other: Path) -> bool:
-    """Linux can swap two folders in one step, on most file systems."""
+    """Swap two folders in one step, as Linux can on most file systems. Returns whether it did."""
     import ctypes
 
     rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
@@ -136,7 +136,7 @@ def refuse_to_replace(output: Path | None, *inputs: object) -> None:
 
 
 def _changes(output: Path, source: str | os.PathLike) -> bool:
-    """Files are compared by identity, since links and letter case give one file many names."""
+    """Whether writing `output` would change `source`. Links and letter case give one file many names."""
     with suppress(OSError, ValueError, RuntimeError):  # one of them is no file
         if source == "-":
             return os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()))

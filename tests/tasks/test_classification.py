@@ -70,6 +70,16 @@ def test_the_report_has_the_figures_and_shows_labels_as_text(saved):
     assert "<slow>" not in page
 
 
+def test_a_result_reports_on_the_series_that_have_a_label(saved, tmp_path):
+    fresh = machines(10, 1)
+    result = saved.classify_rows(fresh.assign(state=fresh.state.mask(fresh.machine == "m0")))
+    assert result.figures()["series"] == np.sum(result.figures()["confusion"]) == 9
+    page = result.report(tmp_path / "result.html").read_text()
+    assert "Confusion matrix" in page and "&lt;slow&gt;" in page
+    unlabelled = saved.classify_rows(fresh.drop(columns="state"))
+    assert len(unlabelled.plot().axes[0].lines[0].get_ydata()) == 10
+
+
 def test_the_command_names_an_unseen_label_and_counts_it_wrong(saved, tmp_path):
     fresh = machines(10, 3)
     fresh.loc[fresh.machine == "m0", "state"] = "broken"

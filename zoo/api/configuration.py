@@ -31,7 +31,7 @@ def _from_toml(path: Path) -> dict[str, Any]:
 
 
 def _from_run(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A run may be a stranger's, so it cannot name a file to read, a query to run or a place to write."""
+    """A run's options. It may be a stranger's, so they cannot name a file, a query or a place to write."""
     from zoo.api.run import Run, load
     from zoo.tasks.forecast.inheritance import recorded, refuse_stored_paths
     from zoo.training.options import TrainOptions

@@ -247,7 +247,7 @@ class Run(Generic[Frame_co]):
         return panel, chosen, self._plan(future, panel, chosen)
 
     def _plan(self, future: Any, panel: Panel, options: ForecastOptions) -> Plan | None:
-        """A series that the run was trained on is no new product, even if the data leaves it out."""
+        """Open a plan. A trained series is not taken for a new product, even if the data leaves it out."""
         trained = self.last_window.ids if future is not None and folder.WINDOW in self.files else ()
         return open_plan(future, panel, options, trained)
 

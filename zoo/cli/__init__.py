@@ -25,8 +25,9 @@ class _Commands(TyperGroup):
         """A usage error quotes the argument that it refuses, which may hold a password."""
         try:
             return super().invoke(ctx)
-        except typer.TyperException as error:
-            error.message = mask_urls(error.message)
+        except Exception as error:  # Click's or Typer's own, depending on Typer's version
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = mask_urls(message)
             raise
 
 
@@ -64,14 +65,15 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results are UTF-8 in a pipe or a file too, whatever the locale. A file's name keeps its bytes.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    # Loading TensorFlow and tracing make millions of lasting objects, which the collector would revisit
+    # Loading TensorFlow and tracing make millions of lasting objects, which the collector would revisit.
     gc.set_threshold(200_000)
     try:
-        build(tuple(name for name in sys.argv[1:2] if name in COMMANDS) or COMMANDS)()
+        named = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+        build(named or COMMANDS)()  # Building only the named command spares the others' imports.
     except ZooError as error:
         _fail(str(error), isinstance(error, InputError))
     except OSError as error:
         message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         _fail(message, isinstance(error, WRONG_PATHS))
     finally:
-        gc.freeze()  # and would go through once more at exit
+        gc.freeze()  # spares the collector one more pass over them at exit

@@ -29,7 +29,7 @@ TestedRun = Annotated[
 
 
 def run_to_test(given: Path | None, data: str | None, options: dict[str, Any]) -> "Run | None":
-    """`None` means that a model is to be trained from the options."""
+    """The named run, or else the latest; or `None` if a model is to be trained from the options."""
     if given is not None:
         return open_run(given, data)
     if options.keys() & TrainOptions.model_fields.keys() - FileOptions.model_fields.keys():

@@ -57,11 +57,10 @@ def with_options(declared: type[FrozenModel], without: Sequence[str] = ()) -> Ca
         def run(**given: Any) -> None:
             flags = {name: value for name in names if (value := given.pop(name)) not in (None, [])}
             options = configured(given.get("config"), flags)
-            for name in given.keys() & options.keys():
+            for name in given.keys() & options.keys():  # The file may also set the command's own arguments.
                 value = options.pop(name)
-                given[name] = given[name] or (
-                    Path(value) if isinstance(value, str) and name != "data" else value
-                )
+                is_path = isinstance(value, str) and name != "data"
+                given[name] = given[name] or (Path(value) if is_path else value)
             command(**given, **options)
 
         flags = [_flag(declared, name) for name in names]
@@ -73,6 +72,7 @@ def with_options(declared: type[FrozenModel], without: Sequence[str] = ()) -> Ca
 
 
 def _flag(declared: type[FrozenModel], name: str) -> inspect.Parameter:
+    """A field as a Typer option. Its value stays text, for the field itself to parse."""
     field = declared.model_fields[name]
     owner = next(base for base in reversed(declared.__mro__) if name in getattr(base, "model_fields", ()))
     kinds = _kinds(field)

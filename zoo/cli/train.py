@@ -64,8 +64,7 @@ def _next_command(run: "Run") -> str:
 
 
 def _summarise(run: "Run") -> None:
-    import numpy as np
-
+    from zoo.runtime.forecast_plan import continues
     from zoo.tasks.classify import predict
 
     summary, signature = run.manifest.summary, run.signature
@@ -83,14 +82,17 @@ def _summarise(run: "Run") -> None:
         rows = ([model, *map(scores.get, names)] for model, scores in summary.validation.items())
         headings = [(predict.HEADINGS | HEADINGS).get(name, name) for name in names]
         print_table(["model", *headings], rows, f"{summary.windows:,} held out")
-    # A classifier has no forecast to show, nor has a run that needs covariates for the future.
-    with contextlib.suppress(InputError):
-        first = (
-            run.predictor.forecast(
-                run.last_window if signature.totals else run.last_window.take(np.arange(1))
-            ).table()
-            if signature.reads_history and run.last_window.lengths.any()
-            else None
-        )
-        if first is not None and not signature.episodes:
+    if signature.task == "forecast" and continues(signature):
+        _preview(run)
+
+
+def _preview(run: "Run") -> None:
+    """Print the first series' forecast, unless that needs covariates for the future."""
+    import numpy as np
+
+    window = run.last_window
+    if window.lengths.any():
+        needed = window if run.signature.totals else window.take(np.arange(1))
+        with contextlib.suppress(InputError):
+            first = run.predictor.forecast(needed).table()
             print_table(first.columns, first.head(PREVIEW_ROWS).iter_rows(), "The forecast begins")

@@ -20,14 +20,14 @@ def run_jobs(
 ) -> Iterator[Result]:
     """Each job's result, in the jobs' order. Jobs and results can be pickled, and share no memory.
 
-    Without a cluster, so many `threads` run them, and `on_interrupt` asks those under way to stop.
+    Without a cluster they run on `threads` threads, and `on_interrupt` must stop those that are under way.
     """
     if spread := _cluster.get():
         return spread(jobs)
-    return _side_by_side(jobs, threads, on_interrupt) if threads > 1 else (job() for job in jobs)
+    return _on_threads(jobs, threads, on_interrupt) if threads > 1 else (job() for job in jobs)
 
 
-def _side_by_side(
+def _on_threads(
     jobs: Iterable[Callable[[], Result]], threads: int, on_interrupt: Callable[[], None]
 ) -> Iterator[Result]:
     pool = ThreadPoolExecutor(threads)

@@ -44,7 +44,7 @@ class Mirrored(SingleDevice):
             return {name: values[first:stop] for name, values in batch.items()}
 
         def totals(part: Batch) -> Tensor:
-            """With the count of rows in front, so that it takes one exchange."""
+            """The count of rows and then their summed gradient, in one tensor so that one exchange does."""
             return _count(part) * tf.concat([[1.0], gradient_fn(part)], 0)
 
         total = self.strategy.reduce("sum", self.strategy.run(totals, (self._each(share),)), None)
@@ -61,7 +61,7 @@ def _count(batch: Batch) -> int:
 
 
 class MultiWorker(Mirrored):
-    """The devices of several processes. What rests on a clock or on rounding, the chief decides for all."""
+    """The devices of several processes. The chief broadcasts whatever depends on a clock or on rounding."""
 
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
         super().__init__(strategy)
@@ -83,8 +83,8 @@ class MultiWorker(Mirrored):
 
     def broadcast_weights(self, layer: Any) -> None:
         own = layer.get_weights()
-        agreed = self.broadcast(np.concatenate([np.ravel(values) for values in own]))
-        parts = np.split(agreed, np.cumsum([np.size(values) for values in own])[:-1])
+        chiefs = self.broadcast(np.concatenate([np.ravel(values) for values in own]))
+        parts = np.split(chiefs, np.cumsum([np.size(values) for values in own])[:-1])
         layer.set_weights([part.reshape(np.shape(old)) for part, old in zip(parts, own, strict=True)])
 
 

@@ -47,7 +47,7 @@ class Comparison(Accuracy[Frame_co]):
     metric: str
     """What the models are ranked by."""
     leaderboard: list[dict[str, Any]]
-    """A row for each model, the best first. It is `behind` the best by so much, give or take the `margin`."""
+    """A row for each model, the best first, with how far it is `behind` the best and the 95% `margin`."""
     failures: dict[str, str]
     """For each model that could not be trained, the reason."""
 
@@ -70,6 +70,8 @@ class Comparison(Accuracy[Frame_co]):
 
 @dataclass(frozen=True)
 class Attempt:
+    """One model's forecasts of the folds, its seconds of training, and its milliseconds to forecast."""
+
     predicted: Predicted
     seconds: float
     latency: float | None
@@ -203,6 +205,7 @@ def _ranked(
     metric: str | None,
     like: object,
 ) -> Comparison:
+    """Order the models by the metric, and say of each whether it is behind the best by more than noise."""
     folds = setup.folds
     card = setup.scorecard(
         {model: join([one.predicted for one in done], folds) for model, done in attempts.items()}

@@ -1,5 +1,6 @@
 """`zoo.explain`: how much worse held-out forecasts get when one input is shuffled."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -93,10 +94,11 @@ def explain(
 
 
 def _measure(setup: BacktestSetup, predictor: Predictor, random: np.random.Generator) -> Explanation:
+    """Permutation importance, on a sample of the folds' windows."""
     folds, signature = setup.folds, predictor.signature
     feed, whole = InputBuilder(signature, folds.panel), setup.scorecard({})
     rows = np.sort(random.permutation(len(folds.windows))[:MAX_WINDOWS])
-    rows = np.tile(rows, -(-MIN_FORECASTS // len(rows)))
+    rows = np.tile(rows, math.ceil(MIN_FORECASTS / len(rows)))
     # Scaled by the whole series: one that wakes up after the cutoff would otherwise drown out all the others.
     firsts = folds.panel.offsets[:-1]
     scale = metrics.seasonal_error(
@@ -142,6 +144,7 @@ def _verdict(rise: float, margin: float, error: float) -> str:
 def _shuffles(
     feed: InputBuilder, season: int, random: np.random.Generator
 ) -> Iterator[tuple[str, str, Shuffle]]:
+    """The name, role and shuffle of each input, with the history cut into blocks."""
     signature = feed.signature
     roles = {covariate.name: covariate.role for covariate in signature.table.covariates}
     for tensor in signature.inputs:

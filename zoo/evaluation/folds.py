@@ -47,7 +47,7 @@ class Folds:
 
     @cached_property
     def windows(self) -> Windows:
-        """Those with a known value both before the cutoff and among the steps that are scored."""
+        """The windows with a known value both before the cutoff and among the steps that are scored."""
         panel, origins = self.panel, self.ends[:, None] - self.backs
         usable = (origins > _first_known(panel)[:, None]) & (origins < panel.lengths[:, None])
         if self.seen is not None:
@@ -68,6 +68,7 @@ class Folds:
 
     @cached_property
     def back_of_window(self) -> np.ndarray:
+        """How many steps before the end of the test each window begins."""
         return self.ends[self.windows.series] - self.windows.origins
 
     def apart(self) -> list["Folds"]:
@@ -110,7 +111,9 @@ def cut(panel: Panel, horizon: int, options: BacktestOptions, trained: Sequence[
             f"{count:,} folds would forecast over {MAX_VALUES:,} values. "
             f"Give --folds {most} or fewer, with a longer --stride to cover the same time."
         )
-    count = count or min(most, newer if reused else _usual(panel, ends, possible, stride, options.refit))
+    count = count or min(
+        most, newer if reused else _default_count(panel, ends, possible, stride, options.refit)
+    )
     chosen = possible[-count:]
     return Folds(
         panel, shared, chosen, int(chosen.firsts.min()), int(chosen.stops.max()), seen if reused else None
@@ -135,6 +138,7 @@ def _first_known(panel: Panel) -> np.ndarray:
 
 
 def _count_from_start(panel: Panel, shared: bool, possible: Schedule, options: BacktestOptions) -> int:
+    """How many of the possible folds lie after `--start`."""
     if options.folds or not shared:
         raise InputError("--start takes the place of --folds, and needs --align time.")
     latest = np.array(last_positions(panel).argmax())
@@ -147,11 +151,16 @@ def _count_from_start(panel: Panel, shared: bool, possible: Schedule, options: B
     return count
 
 
-def _usual(panel: Panel, ends: np.ndarray, possible: Schedule, stride: int, refit: bool) -> int:
-    """A few horizons within the last third of the data; for few series, more within the last fifth."""
+def _default_count(panel: Panel, ends: np.ndarray, possible: Schedule, stride: int, refit: bool) -> int:
+    """The default number of folds: a few horizons in the last third of the data.
+
+    Few series get more, within the last fifth.
+    """
     gap, horizon = possible.firsts[-1], possible.stops[-1] - possible.firsts[-1]
     live = ends[ends - panel.lengths < horizon]
     horizons = (np.median(live) - 3 * gap) / horizon
-    span = max(1, min(DEFAULT_FOLDS, horizons // 3), min(ENOUGH_WINDOWS // len(live), horizons // 5))
+    usual = min(DEFAULT_FOLDS, horizons // 3)
+    for_few_series = min(ENOUGH_WINDOWS // len(live), horizons // 5)
+    span = max(1, usual, for_few_series)
     count = int((span - 1) * horizon // stride + 1)
     return min(count, DEFAULT_FOLDS) if refit else count

@@ -32,7 +32,7 @@ RunLike = Run | str | Path
 
 
 def named_runs(given: RunLike | Sequence[RunLike] | None, taken: Sequence[str]) -> dict[str, Run]:
-    """Each under its folder's name, or else its path, or else with a number."""
+    """Open the runs, and give each a name of its own: its folder's, or else its path, or else a number."""
     sources = [given] if isinstance(given, RunLike) else given or []
     runs = [source if isinstance(source, Run) else load(source) for source in sources]
     names = [*taken, baseline.NAME, *(run.name for run in runs)]
@@ -46,7 +46,10 @@ def named_runs(given: RunLike | Sequence[RunLike] | None, taken: Sequence[str]) 
 def forecast_newer_data(
     data: Any, runs: dict[str, Run], options: CompareOptions, training: bool
 ) -> tuple[BacktestSetup, dict[str, Predicted]]:
-    """The folds are cut in the data as the first run reads it. Only the quantiles that all have are kept."""
+    """Each run's forecasts of folds that are newer than all the runs.
+
+    The folds are cut in the data as the first run reads it. Only the quantiles that all have are kept.
+    """
     first = next(iter(runs.values()))
     _check(runs, options, training)
     if isinstance(data, str) and data == "-":

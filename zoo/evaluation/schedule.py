@@ -30,7 +30,7 @@ class Schedule:
 
 
 def stride_in_steps(grid: Grid, horizon: int, options: BacktestOptions) -> int:
-    """Of a stride in days, the usual number."""
+    """The steps from one cutoff to the next. A stride in days is counted on days without a clock change."""
     if isinstance(options.stride, int):
         return options.stride
     if options.stride is None and options.cutoff is None:
@@ -65,7 +65,7 @@ def schedule(grid: Grid, end: int, count: int, horizon: int, options: BacktestOp
         return int(to_wall(grid.times(np.array(end), np.array(step)).view(np.int64), grid.zone))
 
     def back_of(walls: np.ndarray) -> np.ndarray:
-        """Of the first step at or after each time of the local clock."""
+        """Steps from the first step at or after each local time to the end of the test."""
         return -1 - grid.last_step(np.full(count, end), to_instants(walls, grid.zone) - 1)
 
     shifts = earlier * stride * grid.stride

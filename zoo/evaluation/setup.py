@@ -32,6 +32,8 @@ from zoo.training.options import TrainOptions
 
 @dataclass(frozen=True)
 class BacktestSetup:
+    """The folds of a test, and what is to be tested on them."""
+
     folds: Folds
     options: TrainOptions  # to fit with
     config: ModelConfig  # planned on nothing after the first cutoff
@@ -67,7 +69,7 @@ class BacktestSetup:
 
 
 def prepare(data: Any, run: Run | str | Path | None, chosen: BacktestOptions) -> BacktestSetup:
-    """Everything up to the point where TensorFlow is needed."""
+    """Read the data, cut its folds, and decide whether a run can be tested as it is. Loads no TensorFlow."""
     run = run if run is None or isinstance(run, Run) else load(run)
     options = planning.with_model_defaults(training_part(chosen)) if run is None else options_of(run)
     _require_forecasts(options)
@@ -113,12 +115,12 @@ def trained_part(run: Run) -> Panel:
 
 
 def asked_horizon(options: BacktestOptions, config: ModelConfig) -> int:
-    """With a time of day, the least horizon stands for one whole day."""
+    """The horizon to test. With `--cutoff` the default is 1, which the schedule widens to a whole day."""
     return options.horizon or (1 if options.cutoff else config.horizon)
 
 
 def fit(folds: Folds, options: TrainOptions, convert: bool = False) -> Run:
-    """A run that has seen nothing after the first cutoff. Converting it to ONNX takes seconds."""
+    """Train a run on the data before the first cutoff. It is converted to ONNX only on request."""
     import_module("zoo.tasks.forecast.fit")  # so that no model's time includes loading TensorFlow
     log.info(f"Training {options.model} on the data up to {folds.cutoff(0)}.")
     return train_panel(folds.training(), options, time.monotonic(), "", convert)
@@ -127,7 +129,7 @@ def fit(folds: Folds, options: TrainOptions, convert: bool = False) -> Run:
 def forecast(
     predictor: Predictor, folds: Folds, panel: Panel | None = None, windows: Windows | None = None
 ) -> Predicted:
-    """Of the folds' windows, or of the same `windows` in another `panel` of the same data."""
+    """Forecast the folds' windows, or the same `windows` in another `panel` of the same data."""
     outputs = predictor.predict(panel or folds.panel, windows or folds.windows, folds.reach)
     shape = (len(folds.windows), folds.reach, folds.panel.target.shape[1])
     point = outputs["forecast"].reshape(shape)[:, folds.gap :]
@@ -149,7 +151,7 @@ def join(parts: list[Predicted], folds: Folds) -> Predicted:
 
 
 def options_of(run: Run) -> TrainOptions:
-    """Those that would train a run like it. One that cannot be backtested is refused."""
+    """The options that would train this run again. A run that cannot be backtested is refused."""
     run.signature.require("forecast")
     options = recorded(run.manifest).replace(horizon=run.signature.horizon)
     _require_forecasts(options)
@@ -186,6 +188,7 @@ def _data_for(run: Run, data: Any) -> Any:
 
 
 def check_folds(folds: Folds, options: TrainOptions, fitting: bool) -> None:
+    """Refuse folds that the model cannot forecast, or that leave too little for `fitting` it."""
     trained = options.horizon or folds.reach
     if folds.gap and options.cumulative:
         raise InputError(
@@ -216,19 +219,9 @@ def check_folds(folds: Folds, options: TrainOptions, fitting: bool) -> None:
 
 
 def notes_on(folds: Folds, config: ModelConfig, runs: list[Run], refit: bool) -> tuple[str, ...]:
-    panel, count = folds.panel, len(folds.backs)
-    cutoffs = (
-        f"{count:,} cutoffs, from {folds.cutoff(0)} to {folds.cutoff(-1)}"
-        if count > 1
-        else f"one cutoff, {folds.cutoff(0)}"
-    )
-    gap = f", after a gap of {folds.gap}" if folds.gap else ""
-    if count > 1 and not folds.shared:
-        cutoffs = f"{count:,} cutoffs, from {folds.backs[0]:,} to {folds.cutoff(-1)}"
-    notes = [f"Testing {folds.horizon} steps ahead{gap} at {cutoffs}."]
-    if len(lengths := np.unique(folds.schedule.stops - folds.schedule.firsts)) > 1:
-        notes = [f"Testing whole local days, of {lengths[0]} to {lengths[-1]} steps,{gap[1:]} at {cutoffs}."]
-    names = f"the run{'s' * (len(runs) > 1)} {listed(run.name for run in runs)}"
+    """Sentences on what is tested, and on whatever qualifies the figures."""
+    panel, notes = folds.panel, [_what_is_tested(folds)]
+    names = f"the {'runs' if len(runs) > 1 else 'run'} {listed(run.name for run in runs)}"
     if runs and folds.seen is not None:
         tested = "they are tested as they are" if len(runs) > 1 else "it is tested as it is"
         notes.append(f"These windows are newer than {names}, so {tested}.")
@@ -253,3 +246,17 @@ def notes_on(folds: Folds, config: ModelConfig, runs: list[Run], refit: bool) ->
     if ahead := panel.schema.having("future"):
         notes.append(f"The recorded values of {listed(one.name for one in ahead)} are taken as known ahead.")
     return tuple(notes)
+
+
+def _what_is_tested(folds: Folds) -> str:
+    count = len(folds.backs)
+    if count == 1:
+        cutoffs = f"one cutoff, {folds.cutoff(0)}"
+    else:
+        first = folds.cutoff(0) if folds.shared else f"{folds.backs[0]:,}"
+        cutoffs = f"{count:,} cutoffs, from {first} to {folds.cutoff(-1)}"
+    gap = f" after a gap of {folds.gap}" if folds.gap else ""
+    lengths = np.unique(folds.schedule.stops - folds.schedule.firsts)
+    if len(lengths) > 1:
+        return f"Testing whole local days, of {lengths[0]} to {lengths[-1]} steps,{gap} at {cutoffs}."
+    return f"Testing {folds.horizon} steps ahead{',' if gap else ''}{gap} at {cutoffs}."

@@ -5,7 +5,7 @@ import numpy as np
 from zoo import metrics
 from zoo.evaluation.folds import Folds
 
-MANY = 8
+MIN_GROUPS = 8  # from which a cluster-robust margin is trusted
 # Student's two-sided 95% points, which are nearly linear in one over the degrees of freedom.
 FREEDOM, CRITICAL = np.array([np.inf, 10, 5, 3, 2, 1]), (1.96, 2.228, 2.571, 3.182, 4.303, 12.706)
 
@@ -25,10 +25,10 @@ def paired_difference(
     """How far `errors` lie above `reference` at those `rows` of the windows, and the 95% margin of that.
 
     Errors in one series go together, and so do errors at one time, so each of those counts as one
-    observation. Where both kinds are many, the wider margin is taken. With only one of each it is NaN.
+    observation. Where both number `MIN_GROUPS`, the wider margin is taken. With one of each it is NaN.
     """
     groupings = [folds.windows.series[rows]]
-    if folds.shared or len(folds.panel) < MANY:
+    if folds.shared or len(folds.panel) < MIN_GROUPS:
         groupings.append(folds.back_of_window[rows] // folds.reach)
     margin = mean_margin(errors - reference, groupings)
     higher, lower = level(errors, metric), level(reference, metric)
@@ -37,9 +37,9 @@ def paired_difference(
 
 
 def mean_margin(values: np.ndarray, groupings: list[np.ndarray]) -> float:
-    """The cluster-robust 95% margin of a mean: the widest among the groupings that have many groups."""
+    """The cluster-robust 95% margin of a mean: the widest among the groupings that have enough groups."""
     found = [_clustered(values, groups) for groups in groupings]
-    enough = min(MANY, max(groups for groups, _ in found))
+    enough = min(MIN_GROUPS, max(groups for groups, _ in found))
     return max(margin for groups, margin in found if groups >= enough)
 
 

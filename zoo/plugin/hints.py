@@ -1,4 +1,4 @@
-"""Words for a plugin that is broken or absent."""
+"""Error messages for a plugin that is broken or absent."""
 
 import contextlib
 import shlex

@@ -44,9 +44,11 @@ class Namespace(Generic[Item]):
     claims: dict[str, dict[str, Item]] = field(default_factory=dict)
 
     def usable(self) -> list[Item]:
+        """The items that exactly one package claims, by name."""
         return [self[name] for name in sorted(self.claims) if len(self.claims[name]) == 1]
 
     def package(self, name: str) -> str:
+        """The package that provides a name. Raises if none does, or several do."""
         if name not in self.claims:
             broken = "".join(f" {f.plugin} ({f.package}) is not loaded: {f.error}." for f in self.failures)
             remedy = broken or (hints.where_to_get(name, THIS_PROGRAM) if self.kind == "model" else "")
@@ -67,6 +69,8 @@ class Namespace(Generic[Item]):
 
 
 class Registry:
+    """The models, detectors and exporters of this process, and the plugins that failed to load."""
+
     def __init__(self) -> None:
         self.failures: list[Failure] = []
         self.models = Namespace[Model]("model", self.failures)
@@ -122,6 +126,7 @@ class Registry:
 
 
 def _offers(plugin: object) -> list[Entry]:
+    """All that a plugin's hooks return."""
     # A manager for each plugin, so that an error is known to be that plugin's.
     manager = pluggy.PluginManager("zoo")
     manager.add_hookspecs(contract)

@@ -18,9 +18,11 @@ HEAVY = (
 
 @contextmanager
 def mixed_precision(root: keras.layers.Layer) -> Iterator[None]:
-    """For what is traced in this block. The layers still answer in float32, so no network has to know.
+    """Give the heavy layers Keras's `mixed_bfloat16` policy, for what is traced in this block.
 
-    bfloat16 has the range of float32, so the loss needs no scaling.
+    Under that policy a layer returns bfloat16, which a network could not add to its float32 tensors. Keras
+    has no hook for a layer's output, so each `call` is wrapped to cast it back. bfloat16 has the range of
+    float32, so the loss needs no scaling.
     """
     networks = [layer for layer in root._flatten_layers() if isinstance(layer, Network)]
     heavy = [

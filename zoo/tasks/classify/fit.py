@@ -18,7 +18,7 @@ from zoo.training.resources import Resources
 
 @dataclass(frozen=True)
 class OutOfFoldResult:
-    """A model's networks, and their logits for the held-out cases from before they saw them."""
+    """A model's trainings, one for each fold, and their out-of-fold logits."""
 
     name: str
     trainings: list[MemberTraining]
@@ -28,18 +28,18 @@ class OutOfFoldResult:
 def train(
     cases: Cases, config: ModelConfig, candidates: list[TrainOptions], resources: Resources
 ) -> tuple[Classifier, Summary, ClassificationResult]:
-    """Also returns what the graph would have answered for the held-out cases."""
-    folds, entries = StratifiedFolds(cases, config, candidates[0].seed), list[OutOfFoldResult]()
+    """The graph, its summary, and its out-of-fold answers for the held-out cases."""
+    folds = StratifiedFolds(cases, config, candidates[0].seed)
+    results: list[OutOfFoldResult] = []
     for index, options in enumerate(candidates):
-        if not entries or resources.time_left() > 0:
-            entries.append(
-                _cross_validate(folds, options, resources.share_of_time(1 / (len(candidates) - index)))
-            )
-    factors, offset, answers = folds.pool([entry.logits for entry in entries])
+        if not results or resources.time_left() > 0:
+            share = resources.share_of_time(1 / (len(candidates) - index))
+            results.append(_cross_validate(folds, options, share))
+    factors, offset, answers = folds.pool([result.logits for result in results])
     kept = [
-        (training, factor / len(entry.trainings))
-        for entry, factor in zip(entries, factors, strict=True)
-        for training in entry.trainings
+        (training, factor / len(result.trainings))
+        for result, factor in zip(results, factors, strict=True)
+        for training in result.trainings
         if factor
     ]
     graph = Classifier(config, [training.member for training, _ in kept])
@@ -47,16 +47,16 @@ def train(
     graph.offset.assign(folds.centre + folds.unit * offset)
 
     validation = {graph.config.model: answers.scores()}
-    for entry in entries:
-        validation.setdefault(entry.name, folds.pool([entry.logits])[2].scores())
+    for result in results:
+        validation.setdefault(result.name, folds.pool([result.logits])[2].scores())
     guess = np.log(folds.wanted.mean(0)) if cases.label.classes else np.zeros(1)
-    plain = folds.answers(entries[0].logits, 0, guess)
+    plain = folds.answers(results[0].logits, 0, guess)
     validation["the commonest class" if cases.label.classes else "the mean"] = plain.scores()
     summary = Summary(
         series=len(cases.panel),
         windows=len(folds.held_out),
         steps=sum(
-            training.estimator.history.total_steps for entry in entries for training in entry.trainings
+            training.estimator.history.total_steps for result in results for training in result.trainings
         ),
         calibrated=bool(cases.label.classes),
         validation=validation,

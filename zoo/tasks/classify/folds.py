@@ -1,4 +1,4 @@
-"""Labelled cases, as every model meets them."""
+"""Stratified cross-validation folds of labelled cases, which all the models of a training share."""
 
 import math
 
@@ -10,12 +10,12 @@ from zoo.tasks.classify import temperature_scaling
 from zoo.tasks.classify.predict import ClassificationResult
 
 FOLDS = 3
-MANY = 600  # cases from which a single fold is enough to validate on
+SINGLE_FOLD_FROM = 600  # cases, from which one fold is enough to validate on
 MAX_HELD_OUT = 1_500
 
 
 class StratifiedFolds:
-    """What a model should answer, and the folds that it is validated on."""
+    """The folds, and the targets in `wanted`: one-hot classes, or standardised numbers."""
 
     def __init__(self, cases: Cases, config: ModelConfig, seed: int) -> None:
         self.cases, self.config = cases, config
@@ -27,7 +27,7 @@ class StratifiedFolds:
             self.wanted = ((truth - self.centre) / self.unit).astype("float32")[:, None]
         # Dealing the cases out in order of their labels gives each fold its share of every class.
         self.everything = np.lexsort((np.random.default_rng(seed).random(count), truth))
-        if count < MANY:
+        if count < SINGLE_FOLD_FROM:
             self.folds = [self.everything[fold::FOLDS] for fold in range(FOLDS)]
         else:
             self.folds = [self.everything[:: max(5, math.ceil(count / MAX_HELD_OUT))]]
@@ -43,5 +43,6 @@ class StratifiedFolds:
         )
 
     def pool(self, logits: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, ClassificationResult]:
+        """Combine and calibrate several models: a factor for each, an offset, and the resulting answers."""
         factors, offset = temperature_scaling.pool(logits, self.wanted[self.held_out], self.wanted.mean(0))
         return factors, offset, self.answers(np.tensordot(factors, logits, 1), 1, offset)

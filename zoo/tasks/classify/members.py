@@ -20,12 +20,12 @@ from zoo.training.options import TrainOptions
 from zoo.training.resources import Resources
 
 MAX_SOLVED = 3_000  # the cost of a ridge regression grows with the cube of its cases
-MAX_ADAPTED = 512
+MAX_ADAPTED = 512  # cases that the scales are learned from
 REFIT_SHARE, REFIT_RATE, LAST_RATE = 0.25, 0.4, 0.1
 
 
 class CaseSampler:
-    """Draws from the `chosen` cases."""
+    """Draws training batches from the `chosen` cases."""
 
     def __init__(
         self, folds: StratifiedFolds, inputs: InputBuilder, chosen: np.ndarray, random: np.random.Generator

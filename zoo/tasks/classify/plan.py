@@ -25,7 +25,7 @@ FIXED = {
 
 
 def candidates(options: TrainOptions) -> list[TrainOptions]:
-    """The options of each model to train. `auto` takes those made for this task, or else its first choice."""
+    """The options of each model to train. `auto` takes the models that do not forecast, or else its first."""
     for name in FORECASTING_ONLY:
         if name in options.model_fields_set:
             raise InputError(f"--{name} is for forecasting. Leave it out with --task {options.task}.")
@@ -37,7 +37,8 @@ def candidates(options: TrainOptions) -> list[TrainOptions]:
     if options.model == planning.AUTO:
         able = [model for model in registry().models.usable() if model.auto and options.task in model.tasks]
         able.sort(key=lambda model: -model.auto)
-        names = [model.name for model in [m for m in able if "forecast" not in m.tasks] or able[:1]]
+        specialists = [model for model in able if "forecast" not in model.tasks]
+        names = [model.name for model in specialists or able[:1]]
     if not names:
         raise InputError(f"No installed model offers to {options.task} under auto. Name one with --model.")
     return [_prepared(options.replace(model=name)) for name in names]

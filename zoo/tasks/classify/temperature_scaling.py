@@ -1,4 +1,4 @@
-"""From what several models said of held-out cases to one calibrated answer. Arrays are `[cases, width]`."""
+"""Weights and temperature scaling for several models' out-of-fold logits. Arrays are `[cases, width]`."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def _shares(losses: np.ndarray, cases: int) -> np.ndarray:
-    """About equal on a few dozen cases, which cannot tell models apart, and more decided on many."""
+    """A softmax of the losses. It is nearly even on a few dozen cases, which cannot tell models apart."""
     shares = softmax(-losses * np.sqrt(cases))
     shares = np.where(shares >= min(MIN_SHARE, shares.max()), shares, 0)
     return shares / shares.sum()
@@ -31,26 +31,25 @@ def _shares(losses: np.ndarray, cases: int) -> np.ndarray:
 
 def _calibrate(logits: np.ndarray, wanted: np.ndarray, prior: np.ndarray) -> tuple[float, np.ndarray, float]:
     """Temperature scaling, corrected for unbalanced classes: the factor, the offset and the log loss."""
-    # The rule of succession: no run of right answers makes the next one certain.
+    # Label smoothing by Laplace's rule, so that a fold without errors does not give a probability of 1.
     soft = wanted + (1 / wanted.shape[1] - wanted) * 2 / (len(wanted) + 2)
-    unit, lean = logits.std(axis=1).mean() + 1e-9, np.log(prior) - np.log(prior).mean()
-    terms = np.stack(np.broadcast_arrays(logits / unit, lean), axis=-1)
-    found, damping = np.zeros(2), np.diag([1e-3, 0.3]) / len(wanted)
+    unit, log_prior = logits.std(axis=1).mean() + 1e-9, np.log(prior) - np.log(prior).mean()
+    terms = np.stack(np.broadcast_arrays(logits / unit, log_prior), axis=-1)
+    found, ridge = np.zeros(2), np.diag([1e-3, 0.3]) / len(wanted)
 
     def loss(weights: np.ndarray) -> float:
         return (
-            -(soft * np.log(softmax(terms @ weights) + 1e-300)).sum(1).mean()
-            + weights @ damping @ weights / 2
+            -(soft * np.log(softmax(terms @ weights) + 1e-300)).sum(1).mean() + weights @ ridge @ weights / 2
         )
 
-    for _ in range(30):  # Newton's method, going as much of each step as helps most
-        chances = softmax(terms @ found)
-        centred = terms - np.einsum("nc,nck->nk", chances, terms)[:, None]
-        slope = np.einsum("nc,nck->k", chances - soft, terms) / len(wanted) + damping @ found
-        curvature = np.einsum("nc,ncj,nck->jk", chances, centred, centred) / len(wanted) + damping
-        step = np.linalg.solve(curvature, slope)
-        # Evidence that was worse than none on a few cases is ignored, never turned round.
+    for _ in range(30):  # Newton's method, with a line search
+        probabilities = softmax(terms @ found)
+        centred = terms - np.einsum("nc,nck->nk", probabilities, terms)[:, None]
+        gradient = np.einsum("nc,nck->k", probabilities - soft, terms) / len(wanted) + ridge @ found
+        hessian = np.einsum("nc,ncj,nck->jk", probabilities, centred, centred) / len(wanted) + ridge
+        step = np.linalg.solve(hessian, gradient)
+        # The factor stays positive: logits that did worse than chance are ignored, and never inverted.
         found = min(
             (np.maximum(found - size * step, [1e-6, -np.inf]) for size in (0, 0.03, 0.3, 1)), key=loss
         )
-    return found[0] / unit, found[1] * lean, loss(found)
+    return found[0] / unit, found[1] * log_prior, loss(found)
