@@ -9,7 +9,7 @@ from zoo.runtime.components import with_components
 from zoo.runtime.limits import limits
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import Predictor
-from zoo.runtime.service_levels import at_levels, fit_shape
+from zoo.runtime.service_levels import at_levels, fit_shape, smallest_sale
 from zoo.runtime.signature import Bounds
 
 
@@ -134,3 +134,15 @@ def test_other_levels_are_calibrated_whatever_the_shape_of_the_errors(kind):
     below = (later[:, None] <= at_levels(quantiles[:, 1], quantiles, levels, shape, wanted)).mean(0)
     np.testing.assert_allclose(below, wanted, atol=0.015)
     assert 1 - below[-1] == pytest.approx(0.01, rel=0.3)
+
+
+def test_rare_sales_give_the_other_series_no_heavy_tail():
+    random, levels = np.random.default_rng(0), (0.1, 0.5, 0.9)
+    rates = np.repeat([0.05, 20], 200)[:, None]
+    history, actual = (random.poisson(rates, (400, steps)) * 1.0 for steps in (100, 28))
+    point = np.broadcast_to(rates, actual.shape)
+    quantiles = np.where(point[..., None] < 1, [0, 0.005, 0.1], [14.3, 20, 25.7])
+    sale = smallest_sale(history[..., None], point)
+    shape = fit_shape(actual, point, quantiles, levels, sale)
+    highest = at_levels(point, quantiles, levels, shape, (0.99,), sale)
+    assert highest[-1, 0, 0] == pytest.approx(31, abs=2) and round(highest[0, 0, 0]) == 1

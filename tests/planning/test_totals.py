@@ -73,6 +73,14 @@ def test_a_backtest_of_totals_is_their_forecast_whatever_came_later(totals_run, 
     np.testing.assert_allclose(tested.set_index(["unique_id", "ds"]).forecast[expected.index], expected)
 
 
+def test_errors_by_an_id_column_keep_the_levels_apart(totals_run, history, ahead, plan):
+    table = totals_run.forecast(future_data=plan)
+    found = zoo.score(table, ahead[history.columns], totals_run).by("region").set_index(["level", "region"])
+    north = table[table.unique_id == "north/*/*"].forecast.to_numpy()
+    errors = north - ahead[ahead.region == "north"].groupby("ds").sales.sum()
+    assert found[found.model == "forecast"].mae["region", "north"] == pytest.approx(errors.abs().mean())
+
+
 def test_a_series_that_is_late_stopped_or_new(totals_run, history, plan, capsys):
     one = (history.shop == "shop 0") & (history.item == 0), (history.shop == "shop 4") & (history.item == 1)
     late, stopped = (

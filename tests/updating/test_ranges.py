@@ -73,9 +73,13 @@ def test_a_range_holds_no_reading():
 def test_a_run_refuses_a_plan_in_cents(capsys):
     rows = table(0)[["unique_id", "ds", "y", "price"]]
     run, plan = zoo.train(rows.dropna(), model="naive", horizon=AHEAD, future="price"), rows[rows.y.isna()]
-    run.forecast(future_data=plan.assign(price=plan.price * 1.5))
+    run.forecast(future_data=plan.assign(price=plan.price * 1.2))
     assert "trained range" not in capsys.readouterr().err
     assert len(run.forecast(future_data=plan.assign(price=plan.price * 10))) == 3 * AHEAD
-    assert "price is far outside its trained range, 2 to 300, in 7 row(s)" in capsys.readouterr().err
+    assert "price is outside its trained range, 2 to 300, in 7 row(s)" in capsys.readouterr().err
+    run.forecast(future_data=plan.assign(price=plan.price.mask(plan.index == 200, -3)))
+    assert "in 1 row(s) ahead, such as -3" in capsys.readouterr().err
+    with pytest.raises(zoo.InputError, match=r"'price' is 9000 for item 2\.5 at 2023-07-20"):
+        run.forecast(future_data=plan.assign(price=plan.price.mask(plan.index == 200, 9000)))
     with pytest.raises(zoo.InputError, match=r"'price' is about .* ran from 0 to 300"):
         run.forecast(future_data=plan.assign(price=plan.price * 100))

@@ -15,6 +15,7 @@ from zoo.messages import InputError
 SLIP = 20
 CELSIUS, KELVIN, FAHRENHEIT = (0, 1), (273.15, 1), (32, 1.8)  # where water freezes, and a kelvin's size
 AIR = (-60, 50)  # degrees Celsius
+BOLD = 0.25  # of the trained range's width, by which a plan may leave it without a warning
 SAMPLE = 200_000  # values that are enough for a range
 STRAYS = 0.001  # the share at each end that may be glitches, and so does not widen the range
 SERIES_EXAMINED = 50
@@ -81,6 +82,7 @@ def refuse_unit_slips(ranges: Mapping[str, TrainedRange], panel: Panel, context:
             ends = Windows(np.arange(len(panel)), panel.lengths)
             history = ends.gather(panel, column, min(context, panel.lengths.max()), 0)
             ahead = ends.gather(panel, column, 0, (panel.sizes - panel.lengths).max())
+        _refuse_stray_cell(name, trained, panel, ahead)
         for values in history, ahead:
             slipped = _far_outside(trained, values)
             if values is ahead:
@@ -98,6 +100,18 @@ def refuse_unit_slips(ranges: Mapping[str, TrainedRange], panel: Panel, context:
                 )
 
 
+def _refuse_stray_cell(name: str, trained: TrainedRange, panel: Panel, ahead: np.ndarray) -> None:
+    """In a plan each cell decides its own step's forecast, so one slip among good ones is too many."""
+    stray = np.abs(ahead) > SLIP * trained.most
+    if stray.any() and not trained.grows and not _far_outside(trained, ahead).any():
+        series, step = np.argwhere(stray)[0]
+        time = panel.schema.grid.show(panel.times(series, panel.lengths[series] + step))
+        raise InputError(
+            f"The column {name!r} is {ahead[series, step]:.4g} for {as_label(panel.ids[series])} at {time}, "
+            f"but it ran from {trained.low:g} to {trained.high:g} in training. Correct it, or its unit."
+        )
+
+
 def untrained_values(ranges: Mapping[str, TrainedRange], panel: Panel) -> list[str]:
     """A warning for each covariate whose plan is far outside its trained range, but by less than a slip."""
     notes = []
@@ -106,12 +120,12 @@ def untrained_values(ranges: Mapping[str, TrainedRange], panel: Panel) -> list[s
         if trained is None or trained.grows or _within(trained, column):
             continue
         ahead = column[np.arange(len(column)) >= np.repeat(panel.offsets[:-1] + panel.lengths, panel.sizes)]
-        width = trained.high - trained.low
-        far = (ahead > trained.high + width) | (ahead < trained.low - width)
-        far |= (ahead > 0) & (ahead < (trained.least or 0) / 2)
+        margin = BOLD * (trained.high - trained.low)
+        far = (ahead > trained.high + margin) | (ahead < (trained.low - margin if trained.low < 0 else 0))
+        far |= (ahead > 0) & (ahead < max(trained.low - margin, (trained.least or 0) / 2))
         if far.any():
             notes.append(
-                f"{name} is far outside its trained range, {trained.least or trained.low:g} to "
+                f"{name} is outside its trained range, {trained.least or trained.low:g} to "
                 f"{trained.high:g}, in {far.sum():,} row(s) ahead, such as {ahead[far][0]:.4g}. Check its "
                 "unit: the model has never met such values, so their effect is a guess."
             )

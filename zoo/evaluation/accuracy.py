@@ -90,13 +90,17 @@ class Accuracy(Result, Generic[Frame_co]):
 
     def _by_column(self, column: str) -> Columns:
         card = self.card
-        name, labels = series_labels(card.panel, column)
-        values, firsts, groups = np.unique(
-            labels[card.windows.series], return_index=True, return_inverse=True
+        # The errors of a region's total and of its series are on different scales, so levels stay apart.
+        names = [LEVEL, column] if has_totals(card.panel) else [column]
+        columns = dict(series_labels(card.panel, name) for name in names)
+        codes = np.stack([np.unique(labels, return_inverse=True)[1] for labels in columns.values()], axis=1)
+        _, firsts, groups = np.unique(
+            codes[card.windows.series], return_index=True, return_inverse=True, axis=0
         )
         order = np.argsort(firsts)  # as the data has them
-        keys = {name: values[order].repeat(card.actual.shape[2])} | self._targets(len(values))
-        return self._stacked(lambda model: card.by_group(model, np.argsort(order)[groups]), **keys)
+        series = card.windows.series[firsts[order]].repeat(card.actual.shape[2])
+        keys = {name: labels[series] for name, labels in columns.items()} | self._targets(len(order))
+        return self._stacked(lambda model: card.by_group(model, np.argsort(order)[groups.ravel()]), **keys)
 
     def _stacked(self, scored: Callable[[str], Columns], /, **keys: np.ndarray) -> Columns:
         """The columns of a table with a block of rows for each model."""

@@ -41,12 +41,19 @@ def draw_forecast(forecast: Forecast, path: str | Path | None) -> "Figure":
     count, with_parts = len(series) * targets, PREFIX + "trend" in forecast.columns
     most, bottom = MAX_CHARTS // (1 + with_parts), series.searchsorted(bottom_count(forecast.panel)) * targets
     chosen = np.arange(bottom, count)[:most] if bottom < count else evenly(count, most)
-    kinds = [forecast_chart, parts_chart] if with_parts else [forecast_chart]
-    charts = [kind(forecast, series[at // targets], at % targets) for at in chosen for kind in kinds]
+    charts = [chart for at in chosen for chart in charts_of(forecast, series[at // targets], at % targets)]
     title = f"Forecast, {forecast.panel.schema.grid}"
     return draw_charts(
         charts, path, title + (f": {len(chosen)} of {count:,} series" if count > len(chosen) else "")
     )
+
+
+def charts_of(forecast: Forecast, series: int, target: int) -> list[Chart]:
+    """A series' forecast, and then its parts, if it has any beside the trend."""
+    charts = [forecast_chart(forecast, series, target)]
+    if PREFIX + "trend" in forecast.columns:
+        charts.append(parts_chart(forecast, series, target))
+    return [chart for chart in charts if chart.lines]
 
 
 def parts_chart(forecast: Forecast, series: int, target: int) -> Chart:
@@ -63,7 +70,7 @@ def parts_chart(forecast: Forecast, series: int, target: int) -> Chart:
     lines = [
         Line(shortened(name), ahead, values, GREY if name == "other" else colour, dashed=name == "other")
         for (name, values), colour in zip(parts.items(), cycle(PALETTE[1:]))
-        if name == "season" or np.abs(values).max() > VISIBLE * size
+        if np.abs(values).max() > VISIBLE * size
     ]
     ticks = time_ticks(panel, series, ahead, ahead[0])
     return Chart(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zoo.report.chart import GREY, INK, Chart, Line, evenly, interval_name
-from zoo.report.page import Alert, Section, render
+from zoo.report.page import Alert, Percent, Section, render
 from zoo.runtime.manifest import RunManifest
 from zoo.runtime.updating.record import Record, validation_errors
 
@@ -44,11 +44,12 @@ def monitoring_report(name: str, manifest: RunManifest, record: Record, reasons:
     facts = {
         "MAE": found["mae"],
         "MAE of seasonal-naive": found["naive_mae"],
-        "Coverage": found["coverage"],
+        "Coverage": None if found["coverage"] is None else Percent(found["coverage"]),
         "Readings scored": int(record.readings.sum()),
     }
     parts: list[str | Alert | Chart] = [*map(Alert, reasons)]
     parts += record_charts(manifest, record) if len(record) else ["Nothing is scored yet."]
-    subtitle = f"Trained at {manifest.created}; last updated at {manifest.updated or 'no time'}."
-    verdict = "Train this model again." if reasons else "Nothing calls for training this model again."
+    created, updated = (time.replace("T", " ") for time in (manifest.created, manifest.updated or "no time"))
+    subtitle = f"Trained at {created}; last updated at {updated}."
+    verdict = "Train this model again." if reasons else "Nothing so far calls for training this model again."
     return render(f"{name} since training", subtitle, facts, [Section("Errors over time", parts)], verdict)

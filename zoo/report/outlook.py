@@ -8,8 +8,8 @@ from zoo.data.hierarchy import at_one_time, bottom_count
 from zoo.data.panel import Panel
 from zoo.data.windows import Windows
 from zoo.messages import listed
-from zoo.report.chart import Chart, interval_name, series_name
-from zoo.report.forecast import forecast_chart, parts_chart
+from zoo.report.chart import interval_name, series_name
+from zoo.report.forecast import charts_of
 from zoo.report.page import Section, Table
 from zoo.runtime.forecast_plan import continues, plan_forecast, with_recent_history
 from zoo.runtime.options import ForecastOptions
@@ -45,9 +45,9 @@ def outlook_section(predictor: Predictor, panel: Panel) -> Section:
     if signature.totals and not summed:
         text += " It also reconciles them with their totals, which moves them a little."
     if assumed:
-        text += f" No plan was given, so this takes {listed(assumed)} to go on as usual."
+        text += f" No plan was given, so this assumes {listed(assumed)}."
     pairs = [(one, target) for one in shown for target in range(len(signature.table.targets))][:SHOWN]
-    charts: list[Chart] = [chart(rows, *pair) for pair in pairs for chart in (forecast_chart, parts_chart)]
+    charts = [chart for pair in pairs for chart in charts_of(rows, *pair)]
     return Section("The coming forecast", [text, charts, _figures(rows, shown[0], signature.levels)])
 
 
@@ -64,7 +64,7 @@ def _with_usual_plan(panel: Panel, horizon: int) -> tuple[Panel, list[str]]:
     for column in panel.schema.having("future"):
         values = panel.covariates[column.name]
         past = np.ma.masked_invalid(ends.gather(panel, values, int(panel.lengths.max()), 0))
-        usual = np.ma.median(past, axis=1).filled(0)
+        usual, which = np.ma.median(past, axis=1).filled(0), "usual"
         if column.categorical:
             usual = np.array(
                 [
@@ -73,10 +73,10 @@ def _with_usual_plan(panel: Panel, horizon: int) -> tuple[Panel, list[str]]:
                 ]
             )
         elif not (values <= 0).any():
-            usual = np.nan_to_num(last_known(panel, column.name))
+            usual, which = np.nan_to_num(last_known(panel, column.name)), "latest"
         lacking = ~panel.present[rows] if column.categorical else np.isnan(values[rows])
         values[rows] = np.where(lacking, usual[:, None], values[rows])
-        assumed += [column.name] * bool(lacking.any())
+        assumed += [f"the {which} {column.name}"] * bool(lacking.any())
     panel.present[rows] = True
     return panel, assumed
 

@@ -9,7 +9,7 @@ from zoo.data.panel import Panel
 from zoo.runtime.components import PREFIX
 from zoo.runtime.forecast_plan import ForecastPlan
 from zoo.runtime.limits import limits
-from zoo.runtime.service_levels import at_levels
+from zoo.runtime.service_levels import at_levels, smallest_sale
 from zoo.runtime.signature import Arrays, Signature
 
 
@@ -23,7 +23,7 @@ def finished(signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: 
     if signature.totals:
         outputs |= _reconciled_parts(signature, plan, outputs)
     if levels and levels != signature.levels:
-        outputs["quantiles"] = _at_levels(signature, plan, outputs, levels)
+        outputs["quantiles"] = _at_levels(signature, plan, history, outputs, levels)
     if plan.new:
         outputs |= _with_new_products(signature, plan, outputs, levels)
         outputs["new"] = _summed(signature, plan, 1.0 * ~plan.is_new) == 0
@@ -44,13 +44,14 @@ def _reconciled_parts(signature: Signature, plan: ForecastPlan, outputs: Arrays)
 
 
 def _at_levels(
-    signature: Signature, plan: ForecastPlan, outputs: Arrays, levels: tuple[float, ...]
+    signature: Signature, plan: ForecastPlan, history: np.ndarray, outputs: Arrays, levels: tuple[float, ...]
 ) -> np.ndarray:
     point, own = outputs["forecast"], outputs.get("quantiles", np.empty(0))
-    quantiles = at_levels(point, own, signature.levels, signature.error_shape, levels)
+    sale = smallest_sale(history, point)
+    quantiles = at_levels(point, own, signature.levels, signature.error_shape, levels, sale)
     if signature.totals:
         rows, shape = plan.windows.series >= bottom_count(plan.panel), signature.totals.error_shape
-        quantiles[rows] = at_levels(point[rows], own[rows], signature.levels, shape, levels)
+        quantiles[rows] = at_levels(point[rows], own[rows], signature.levels, shape, levels, sale[rows])
     never_falls = signature.cumulative and (np.diff(own, axis=1) >= 0).all()
     return np.maximum.accumulate(quantiles, axis=1) if never_falls else quantiles
 

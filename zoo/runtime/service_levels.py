@@ -13,16 +13,21 @@ from zoo.messages import InputError
 DEVIATES = np.linspace(-3.5, 3.5, 71)
 """The levels of an `error_shape`, as normal deviates."""
 HALF_TRUST = 5  # held-out readings beyond a level at which they count as much as the usual shape
+LEAST_CHANCE = 0.05  # of a sale, below which a quantile beyond the trained ones reaches less far
 TAIL_WEIGHT = 0.04  # the usual shape: near Student's t with seven degrees of freedom
 
 
 def fit_shape(
-    actual: np.ndarray, point: np.ndarray, quantiles: np.ndarray, levels: tuple[float, ...]
+    actual: np.ndarray,
+    point: np.ndarray,
+    quantiles: np.ndarray,
+    levels: tuple[float, ...],
+    sale: np.ndarray | float = 0,
 ) -> tuple[float, ...]:
     """The `error_shape` of held-out forecasts. Where readings are few, it stays near the usual one."""
     if len(levels) < 2 or not actual.size:
         return ()
-    widths = _widths(point, quantiles)
+    widths = _widths(point, quantiles, sale)
     with np.errstate(divide="ignore", invalid="ignore"):
         shares = (actual[..., None] - quantiles[..., :-1]) / widths
     # A reading that ties with several quantiles, as a zero may, lies between them.
@@ -46,6 +51,7 @@ def at_levels(
     levels: tuple[float, ...],
     shape: tuple[float, ...],
     wanted: tuple[float, ...],
+    sale: np.ndarray | float = 0,
 ) -> np.ndarray:
     """The quantiles at the `wanted` levels. A trained level keeps its value, and the order is kept."""
     if set(wanted) <= set(levels):
@@ -62,7 +68,7 @@ def at_levels(
         )
     positions = np.array(shape) if len(shape) == len(DEVIATES) else _usual_shape(levels)
     knots, asked = (np.interp(_deviates(each), DEVIATES, positions) for each in (levels, wanted))
-    widths, columns = _widths(point, quantiles), []
+    widths, columns = _widths(point, quantiles, sale), []
     for level, position in zip(wanted, asked, strict=True):
         if level < levels[0] or level >= levels[-1]:
             end = 0 if level < levels[0] else -1
@@ -76,10 +82,25 @@ def at_levels(
     return np.stack(columns, axis=-1)
 
 
-def _widths(point: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    """From each quantile to the next. Rare sales have them all at zero, and their mean sets the scale."""
+def smallest_sale(history: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """For each window of counts that are mostly zero, the least that it has sold; otherwise zero.
+
+    Such a series' quantiles lie a small fraction of a sale apart. On that scale any sale would be far out,
+    and would give every other series of the run a heavy tail.
+    """
+    counts = ~(history % 1 > 0).any(axis=1)
+    rare = counts & ((history == 0).sum(axis=1) > np.isfinite(history).sum(axis=1) / 2)
+    least = np.where(history > 0, history, np.inf).min(axis=1, initial=np.inf)
+    sale = np.where(rare, np.where(np.isinf(least), 1, least), 0)
+    return sale.reshape(len(point), 1, *point.shape[2:])
+
+
+def _widths(point: np.ndarray, quantiles: np.ndarray, sale: np.ndarray | float) -> np.ndarray:
+    """From each quantile to the next. Rare sales may have them all at zero, and then set the scale."""
     widths = np.diff(quantiles, axis=-1)
-    widths[..., -1] = np.maximum(widths[..., -1], 2 * (point - quantiles[..., -2]))
+    likely = np.maximum(point, quantiles[..., -1]) / LEAST_CHANCE  # a certain zero stays one
+    least = np.maximum(2 * (point - quantiles[..., -2]), np.minimum(sale, likely))
+    widths[..., -1] = np.maximum(widths[..., -1], least)
     return widths
 
 

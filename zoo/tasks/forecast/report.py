@@ -80,7 +80,8 @@ def run_page(
 ) -> bytes:
     """A task's own facts and sections, then what every run shows: training, the data, and how to export."""
     data = "the demo set" if manifest.demo else manifest.source or "a table from Python"
-    effort = f"{manifest.summary.steps:,} steps and {manifest.summary.seconds:.1f} s"
+    steps = f"{manifest.summary.steps:,} steps and " if manifest.summary.steps else ""
+    effort = f"{steps}{manifest.summary.seconds:.1f} s"
     subtitle = f"Trained on {data} at {manifest.created.replace('T', ' ')}, in {effort}."
     shared = [_losses(manifest.summary), _reading(manifest, signature), _using(signature)]
     kind = "Forecast of" if signature.task == "forecast" else f"{signature.model}:"

@@ -80,7 +80,11 @@ def calibrate(trained: "Trained") -> "Trained":
 
     def shape(rows: np.ndarray) -> tuple[float, ...]:
         point, quantiles = outputs["forecast"][rows], outputs["quantiles"][rows]
-        return service_levels.fit_shape(held_out.actual[rows], point, quantiles, config.levels)
+        panel, context = held_out.panel, graph.signature.context
+        sale = service_levels.smallest_sale(
+            held_out.windows[rows].gather(panel, panel.target, context, 0), point
+        )
+        return service_levels.fit_shape(held_out.actual[rows], point, quantiles, config.levels, sale)
 
     if (totals := config.totals) and hierarchy.has_totals(held_out.panel):
         numbers = hierarchy.level_numbers(held_out.panel, totals.levels)[held_out.windows.series]
