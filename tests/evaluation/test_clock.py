@@ -8,6 +8,7 @@ import pytest
 
 import zoo
 from zoo.data.large import heads, streaming
+from zoo.evaluation import inspection
 from zoo.evaluation.options import BacktestOptions
 from zoo.evaluation.setup import prepare
 
@@ -68,3 +69,16 @@ def test_streamed_data_is_not_copied_into_memory(tmp_path, monkeypatch):
     tracemalloc.stop()
     assert peak < values.nbytes / 4
     assert np.array_equal(training.target, expected[0].target) and scores == expected[1]
+
+
+def test_an_inspection_in_parts_counts_as_a_whole_one_does(monkeypatch):
+    rows = np.arange(600)
+    table = pd.DataFrame({"unique_id": rows // 50, "ds": rows % 50, "y": rows % 7 - 2.0})
+    table = table.assign(y=table.y.mask(rows % 50 == 30))[~np.isin(rows % 50, (10, 11, 20))]
+    monkeypatch.setattr(inspection, "MAX_ROWS", 120)
+    found = zoo.inspect(table)
+    assert found["gaps"] == {"count": 24, "steps": 36}
+    expected = {"missing": 12, "zeros": sum(table.y == 0), "negatives": sum(table.y < 0)}
+    assert (
+        found["targets"][0].items() >= (expected | {"min": -2, "median": table.y.median(), "max": 4}).items()
+    )

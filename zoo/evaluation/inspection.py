@@ -1,6 +1,8 @@
 """How a table was read, and what is in it."""
 
 import math
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -9,6 +11,7 @@ import numpy as np
 from zoo.atomic import refuse_to_replace
 from zoo.data.ingest.table import as_label
 from zoo.data.ingest.warnings import correlation
+from zoo.data.large import streaming
 from zoo.data.options import DataOptions
 from zoo.data.output import check_suffix, long_table, write_table
 from zoo.data.panel import Panel
@@ -16,6 +19,7 @@ from zoo.data.reading import read
 from zoo.data.schema import Covariate
 from zoo.data.seasons import find_seasons
 from zoo.keywords import DataKeywords
+from zoo.metrics import figure
 from zoo.report.result import Result
 from zoo.types import Data
 
@@ -107,8 +111,6 @@ def inspect(
 def _figures(panel: Panel, sample: Panel, outliers: list[np.ndarray]) -> dict[str, Any]:
     schema, grid, everyone = panel.schema, panel.schema.grid, np.flatnonzero(panel.lengths)
     lengths = panel.lengths[everyone]
-    history = np.arange(len(panel.target)) < np.repeat(panel.offsets[:-1] + panel.lengths, panel.sizes)
-    gaps = history & ~panel.present
     return {
         "notes": list(panel.notes),
         "columns": {"id": list(schema.id), "time": list(schema.time), "target": list(schema.targets)},
@@ -116,7 +118,7 @@ def _figures(panel: Panel, sample: Panel, outliers: list[np.ndarray]) -> dict[st
         "frequency": str(grid),
         "zone": grid.zone,
         "series": len(panel),
-        "rows": int(panel.present.sum()),
+        "rows": int(np.count_nonzero(panel.present)),
         "first_time": grid.show(panel.times(everyone, 0 * lengths).min()),
         "last_time": grid.show(panel.times(everyone, lengths - 1).max()),
         "lengths": {
@@ -124,29 +126,51 @@ def _figures(panel: Panel, sample: Panel, outliers: list[np.ndarray]) -> dict[st
             "median": float(np.median(lengths)),
             "max": int(lengths.max()),
         },
-        "gaps": {"count": int((gaps[1:] & ~gaps[:-1]).sum()), "steps": int(gaps.sum())},
+        "gaps": _gaps(panel),
         "future_steps": int((panel.sizes - panel.lengths)[everyone].max()),
         "seasons": {"calendar": list(grid.seasons), "found": list(find_seasons(sample))},
         "sampled_series": len(sample),
         "targets": [
-            _target(name, panel.target[history & panel.present, index], sample, index, outliers[index])
+            {"name": name} | _values(panel, sample, index) | _outlier_figures(sample, index, outliers[index])
             for index, name in enumerate(schema.targets)
         ],
         "covariates": [_covariate(sample, covariate) for covariate in schema.covariates],
     }
 
 
-def _target(name: str, values: np.ndarray, sample: Panel, index: int, outliers: np.ndarray) -> dict[str, Any]:
-    known = values[~np.isnan(values)]
+def _histories(panel: Panel) -> Iterator[Panel]:
+    """The histories, a few series at a time, so that a memory-mapped panel is never copied whole."""
+    edges = np.flatnonzero(np.diff(np.cumsum(panel.lengths) // MAX_ROWS)) + 1
+    for series in np.split(np.arange(len(panel)), edges):
+        yield panel.slice(series, np.zeros_like(series), panel.lengths[series])
+
+
+def _gaps(panel: Panel) -> dict[str, int]:
+    count = steps = 0
+    for part in _histories(panel):
+        count += int(np.count_nonzero(part.present[:-1] & ~part.present[1:]))
+        steps += int(np.count_nonzero(~part.present))
+    return {"count": count, "steps": steps}
+
+
+def _values(panel: Panel, sample: Panel, index: int) -> dict[str, Any]:
+    """Counts and sizes of one target. The median of streamed data is the sample's."""
+    counts, low, high = Counter[str](), np.nan, np.nan
+    for part in _histories(panel):
+        values = part.target[part.present, index]
+        kinds = {"missing": np.isnan(values), "zeros": values == 0, "negatives": values < 0}
+        counts.update({name: int(np.count_nonzero(chosen)) for name, chosen in kinds.items()})
+        low, high = np.fmin.reduce(values, initial=low), np.fmax.reduce(values, initial=high)
+    parts = _histories(panel if len(panel.target) <= streaming.LARGE else sample)
+    values = np.concatenate([part.target[part.present, index] for part in parts])
+    median = np.nan if np.isnan(values).all() else np.nanmedian(values)
+    return {**counts, "min": figure(low), "median": figure(median), "max": figure(high)}
+
+
+def _outlier_figures(sample: Panel, index: int, outliers: np.ndarray) -> dict[str, Any]:
     series = sample.offsets.searchsorted(outliers[:3], side="right") - 1
     times = sample.times(series, outliers[:3] - sample.offsets[series])
-    sizes = {"min": np.min, "median": np.median, "max": np.max}
     return {
-        "name": name,
-        "missing": len(values) - len(known),
-        "zeros": int((known == 0).sum()),
-        "negatives": int((known < 0).sum()),
-        **{size: float(measure(known)) if len(known) else None for size, measure in sizes.items()},  # type: ignore[operator]
         "outliers": len(outliers),
         "worst_outliers": [
             {"unique_id": as_label(sample.ids[i]), "ds": sample.schema.grid.show(time), "value": float(value)}
