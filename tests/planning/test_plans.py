@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import zoo
+from zoo.data.options import DataOptions
+from zoo.data.reading import read
 from zoo.runtime.components import with_components
 from zoo.runtime.limits import limits
 from zoo.runtime.options import ForecastOptions
@@ -146,3 +148,18 @@ def test_rare_sales_give_the_other_series_no_heavy_tail():
     shape = fit_shape(actual, point, quantiles, levels, sale)
     highest = at_levels(point, quantiles, levels, shape, (0.99,), sale)
     assert highest[-1, 0, 0] == pytest.approx(31, abs=2) and round(highest[0, 0, 0]) == 1
+
+
+@pytest.mark.parametrize("way", ["sum", "mean"])
+@pytest.mark.parametrize(("stocked", "out"), [(1, 0), (50, -2), (np.nan, 0), ("t", "f")])
+def test_a_partly_available_week_comes_to_a_whole_weeks_demand(stocked, out, way):
+    """Ten a day, in five order lines. A day out of stock has one row, which may hold what sold early."""
+    days = pd.date_range("2024-01-01", periods=28)
+    short = np.isin(np.arange(28), [2, 9, 10, 14, 15, 16, 17, 18])
+    lines = np.where(short, 1, 5)
+    orders = pd.DataFrame({"ds": days.repeat(lines), "y": 2.0, "stock": short.repeat(lines)})
+    orders["stock"] = orders.stock.map({False: stocked, True: out})
+    gaps = "zero" if way == "sum" else None
+    panel = read(orders, DataOptions(target="y", available="stock", freq="1w", aggregate=way, gaps=gaps))
+    np.testing.assert_allclose(panel.target[[0, 1, 3], 0], 70 if way == "sum" else 2)
+    assert way == "mean" or np.isnan(panel.target[2, 0])

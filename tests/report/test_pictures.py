@@ -85,7 +85,7 @@ def test_any_data_that_trains_gets_a_report(values):
 
 
 def test_a_forecast_of_the_mean_is_not_said_to_lose_by_an_absolute_error():
-    sparse = 5.0 * (np.random.default_rng(0).random((20, 50)) < 0.1).repeat(5, axis=1)
+    sparse = 5.0 * (np.random.default_rng(0).random((20, 80)) < 0.1).repeat(3, axis=1)
     run = zoo.train(sparse, model="dlinear", horizon=4, steps=0, season=1)
     ours, naive = (run.manifest.summary.validation[name] for name in ("dlinear", "naive"))
     assert ours["rmse"] < naive["rmse"] and ours["mase"] > naive["mase"]

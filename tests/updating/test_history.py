@@ -118,3 +118,10 @@ def test_a_late_transaction_erases_nothing():
     assert joined.target[-7:, 0].tolist() == [33, *[30] * 6]
     with pytest.raises(zoo.InputError, match="only a part"):
         all_joined(stored, read_as(corrected[2:], stored.schema))
+
+
+def test_one_days_rows_are_not_taken_for_a_week():
+    days = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=71), "y": 10.0})
+    stored = read(days[:70], DataOptions(freq="1w", aggregate="sum"))
+    with pytest.raises(zoo.InputError, match=r"No step \(weekly\) is whole"):
+        read_as(days[70:], stored.schema)
