@@ -125,3 +125,12 @@ def test_one_days_rows_are_not_taken_for_a_week():
     stored = read(days[:70], DataOptions(freq="1w", aggregate="sum"))
     with pytest.raises(zoo.InputError, match=r"No step \(weekly\) is whole"):
         read_as(days[70:], stored.schema)
+
+
+def test_a_zero_that_turns_out_to_be_a_stock_out_becomes_a_gap():
+    table = pd.DataFrame(
+        {"ds": pd.date_range("2024-01-01", periods=30), "y": [9.0] * 28 + [0, 9], "stock": 1}
+    )
+    stored = read(table, DataOptions(target="y", available="stock"))
+    joined = all_joined(stored, read_as(table[-3:].assign(stock=[1, 0, 1]), stored.schema))
+    np.testing.assert_array_equal(joined.target[-3:, 0], [9, np.nan, 9])

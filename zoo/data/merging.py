@@ -77,6 +77,10 @@ def merged(stored: Panel, new: Panel, in_stored: np.ndarray, in_new: np.ndarray)
     series = [(part.series, part.chosen[part.series]) for part in parts]
 
     target = _overlaid([stored.target, _stated(new)], rows, offsets[-1])
+    if schema.available:  # a stored zero may turn out to have been a stock-out
+        target[(target == 0) & _overlaid([_blank(new) & new.present[:, None]], rows[1:], offsets[-1])] = (
+            np.nan
+        )
     present = _overlaid([stored.present, new.present], rows, offsets[-1])
     if schema.reading.gaps == "zero":
         steps = Windows.spaced(np.zeros_like(lengths), lengths, 1)

@@ -86,7 +86,7 @@ class Intake:
             "new_readings": int(
                 np.isfinite(joined.target[joined.offsets[fresh.series] + fresh.origins]).sum()
             ),
-            "revised_readings": int(((before != after) & np.isfinite(after)).sum()),
+            "revised_readings": int(((before != after) & (np.isfinite(before) | np.isfinite(after))).sum()),
             "new_series": int((kept >= len(stored)).sum()),
             "ended_series": len(stored) - int((kept < len(stored)).sum()),
         }
