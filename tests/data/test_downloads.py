@@ -56,6 +56,10 @@ def later(text, panel, **options):
         (("900000", "1.2 M"), (9e5, 1.2e6)),
         (("9000", "1.2万"), (9000, 12_000)),
         (("65.7 b", "64 m", "63"), (65.7, 64, 63)),
+        (("61000000 b", "64000000"), (61e6, 64e6)),
+        (("101 b", "102 m"), (101, 102)),
+        (("1.2 b", "900 m"), (1.2e9, 9e8)),
+        ((20, 9999.9, 21, 9999.9), (20, NAN, 21, NAN)),
         (("0.12T", "0.1", "0.2"), (0.12, 0.1, 0.2)),
         (("65.7 (prov.)", "64 [1]", "63"), (65.7, 64, 63)),
         (("1 item", "12 items"), (1, 12)),
@@ -92,6 +96,27 @@ def test_later_tables_and_later_columns_come_in_the_same_unit(panel_of):
         later(column("1 ms", "2 ms"), panel)
     across = panel_of("site,2020,2021,2022\na,900 kWh,1 MWh,2 MWh\nb,1 kWh,3 MWh,4 MWh\n")
     assert across.target[:3, 0].tolist() == [900, 1000, 2000]
+
+
+@pytest.mark.parametrize(
+    ("rows", "values"),
+    [
+        ("a,800 M,1.1 B,1.2 B\nb,700 M,900 M,1.3 B", [8e8, 1.1e9, 1.2e9]),
+        ("a,60 m,62 d,63 s\nb,51 b,52 d,53", [60, 62, 63]),
+        ("a,6000,6100 p,6200\nb,50,51,52", [6000, 6100, 6200]),
+    ],
+)
+def test_columns_of_periods_are_judged_together(panel_of, rows, values):
+    assert panel_of(f"land,2020,2021,2022\n{rows}\n").target[:3, 0].tolist() == values
+
+
+def test_a_later_table_keeps_the_magnitudes(panel_of):
+    panel = panel_of(column("900 M", "1.1 B"))
+    assert later(column("1.2 B", "1.3 B"), panel).target[:, 0].tolist() == [1.2e9, 1.3e9]
+
+
+def test_a_covariate_in_billions_is_no_category(panel_of):
+    assert panel_of("ds,y,volume\n1,5,1.5B\n2,6,2.5B\n", past="volume").covariates["volume"][0] == 1.5e9
 
 
 def test_labels_with_digits_stay_labels(panel_of):

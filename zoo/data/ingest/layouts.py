@@ -10,10 +10,27 @@ import numpy as np
 
 from zoo.data.ingest.cells.names import MONTHS, plain
 from zoo.data.ingest.cells.numbers import Numbers
+from zoo.data.ingest.frames import PolarsTable
 from zoo.data.ingest.table import Coded, Selection, Table
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+class _EndToEnd(PolarsTable):
+    """Some columns of a table as one column of text."""
+
+    def __init__(self, source: Table, names: list[str]) -> None:
+        import polars as pl
+
+        cells = pl.concat([source.text(name) for name in names], rechunk=False)
+        super().__init__(cells.to_frame(f"{names[0]} to {names[-1]}"), source.name)
+        self.source, self.names = source, names
+        self.notes, self.separator = source.notes, source.separator
+
+    def where(self, row: int) -> str:
+        column, row = divmod(row, self.source.height)
+        return f"{self.source.where(row)} under {self.names[column]!r}"
 
 
 class Stacked(Selection):
@@ -23,9 +40,13 @@ class Stacked(Selection):
         source = numbers.table
         super().__init__(source, np.tile(np.arange(source.height), len(stacked)))
         codes, labels = Coded.of(list(stacked.values()))
-        # Columns that are times belong to the same series, and so need the same unit.
-        values = [numbers.target(name, name if key in ("unique_id", "column") else "y") for name in stacked]
-        own = {key: Coded(codes.repeat(source.height), labels), "y": np.concatenate(values)}
+        if key in ("unique_id", "column") or all(source.native(name) is not None for name in stacked):
+            values = np.concatenate([numbers.target(name) for name in stacked])
+        else:  # Columns that are times hold one quantity, so its marks and units are judged on them all.
+            joined = numbers.over(_EndToEnd(source, list(stacked)))
+            values = joined.target(*joined.table.columns, "y")
+            numbers.thousands = joined.thousands
+        own = {key: Coded(codes.repeat(source.height), labels), "y": values}
         self.own = Table(own | ({"unique_id": self.rows} if numbered else {}), self.height)
         self.columns = (
             dict.fromkeys(name for name in source.columns if name not in stacked) | self.own.columns

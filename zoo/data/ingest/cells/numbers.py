@@ -19,6 +19,7 @@ _SENTINELS = (
     *(less - 10.0**digits for digits in range(2, 9) for less in (1, 0.1, 0.01)),
     *(-888, -8888, -999.25, -6999, -7999, -32767, -32768),
 )
+_HIGH_SENTINELS = (999.9, 9999, 9999.9, 99_999, 99_999.9, 999_999)
 _BARE = "numbers without a unit"
 _DASHES = 5  # cells; so many, in a column without a zero, may each be one
 _LARGEST = 1e100  # squares and sums of anything more are not safe
@@ -112,7 +113,7 @@ class Numbers:
         return (cells.str.contains(spelling.DASH) & is_zero).fill_null(False)
 
     def read(self, name: str, quantity: str | None = None) -> np.ndarray:
-        """Columns of the same `quantity`, which is by default their name, are brought to one unit."""
+        """`quantity` is the name under which a run remembers the column's unit, if it is another."""
         values = self.table.native(name)
         if values is None:
             values = self._parse(name, quantity or name)
@@ -123,6 +124,8 @@ class Numbers:
         if lowest < -_LARGEST or highest > _LARGEST:
             values = self._masked(name, values, np.abs(values) > _LARGEST)
         if lowest <= -99 and lowest < highest and (sentinels := _sentinels(values)).any():
+            values = self._masked(name, values, sentinels)
+        if highest in _HIGH_SENTINELS and (sentinels := _high_sentinels(values, highest)).any():
             values = self._masked(name, values, sentinels)
         return values
 
@@ -196,10 +199,10 @@ class Numbers:
         if (meaning := units.interpret(values, found, money, usual)) is None:
             words = {repr(word.strip()) for word in (*found.unique(), usual) if word}
             raise self._mixed(name, [*sorted(words), *[_BARE] * (found.is_null() & (values != 0)).any()])
-        if meaning.unit:
+        if meaning.unit is not None:
             self.units[quantity] = meaning.unit
         if meaning.note:
-            self._note(f"In {repr(name) if quantity == name else 'the values'}, {meaning.note}.")
+            self._note(f"In {name!r}, {meaning.note}.")
         factors = suffixes.fill_null("").replace_strict(
             meaning.factors | {"": 1.0}, default=None, return_dtype=numbers.dtype
         )
@@ -288,3 +291,10 @@ def _sentinels(values: np.ndarray) -> np.ndarray:
     readings = np.where(marks, np.nan, values)
     lowest, highest = np.fmin.reduce(readings), np.fmax.reduce(readings)
     return marks & (lowest - values > np.clip(highest - lowest, -values / 10, -values / 2))
+
+
+def _high_sentinels(values: np.ndarray, highest: float) -> np.ndarray:
+    """Where 9999.9 or the like stands for no reading, too often for a model to take it for a glitch."""
+    marks = values == highest
+    others = np.fmax.reduce(np.where(marks, np.nan, np.abs(values)))
+    return marks & (marks.mean() > 0.1) & (0 < others < highest / 10)

@@ -44,6 +44,7 @@ _BASES = "B b B/s b/s Bps bps W Wh VA J V A Hz Pa bar g g/L g/l g/m³ m l L s"
 _UNITS = {prefix + base: (base, size) for base in _BASES.split() for prefix, size in _PREFIXES.items()}
 _UNITS |= {"t": ("g", 1e6), "byte": ("B", 1.0), "sec": ("s", 1.0), "min": ("s", 60.0), "h": ("s", 3600.0)}
 _UNITS |= {"hour": ("s", 3600.0), "d": ("s", 86_400.0), "day": ("s", 86_400.0)}
+NO_UNIT = ""  # what a run remembers of a column whose letters were magnitudes
 _LONGEST = 100  # bytes; a longer cell is no number, and is slow to search
 _ALIKE = 5  # Numbers that are this many times beyond all the others are in another unit.
 _TYPOS = 3  # cells; a suffix that no more of a column have is no unit of it
@@ -78,10 +79,12 @@ def split(cells: pl.Series) -> Parts:
 
 
 def looks_numeric(cells: pl.Series) -> pl.Series:
-    """Numbers, also with a suffix that is well known. 12B and 3 rooms are more likely to be labels."""
+    """Numbers, also with a fraction or a well-known suffix. 12B and 3 rooms are more likely to be labels."""
     numbers, _, suffixes = split(cells)
     known = [suffix for suffix in suffixes.drop_nulls().unique() if _is_well_known(suffix)]
-    return looks_like_digits(numbers) & suffixes.is_in(known).fill_null(True)
+    return looks_like_digits(numbers) & (
+        suffixes.is_in(known).fill_null(True) | numbers.str.contains(r"\.[0-9]")
+    )
 
 
 def _is_well_known(suffix: str) -> bool:
@@ -114,13 +117,19 @@ def interpret(numbers: pl.Series, suffixes: pl.Series, money: bool, usual: str |
     marked = numbers.filter(suffixes.is_not_null())
     bare = numbers.filter(suffixes.is_null() & (numbers != 0))  # A zero needs no unit.
     names = {*words, usual or words[0]}
-    if not money and _convertible(names) and (usual or (len(words) > 1 and bare.is_empty())):
+    if (
+        not money
+        and _convertible(names)
+        and (usual or (usual is None and len(words) > 1 and bare.is_empty()))
+    ):
         unit = usual or min(words, key=lambda word: _UNITS[word][1])
         factors = {suffix: _UNITS[suffix.strip()][1] / _UNITS[unit][1] for suffix in found}
         return Meaning(factors, unit, f"brought {shown} to {unit!r}")
-    if _are_magnitudes(found, bare, money):
+    sized = pl.DataFrame({"suffix": suffixes, "size": numbers.abs()})
+    sizes = dict(sized.filter(suffixes.is_not_null() | (numbers != 0)).group_by("suffix").median().rows())
+    if _are_magnitudes(sizes, money or usual == NO_UNIT):
         factors = {suffix: _MAGNITUDES[suffix.strip().lower()] for suffix in found}
-        return Meaning(factors, note=f"multiplied out {shown}")
+        return Meaning(factors, usual or NO_UNIT, f"multiplied out {shown}")
     # A suffix can be dropped only if its numbers go with those that have none. 95p beside £1.20 is pence.
     droppable = alike(marked, bare) and not (money and any(suffix[0] != " " for suffix in found))
     are_units = bare.is_empty() and (_convertible(words) or any(map(_NO_FLAGS_ALONE.fullmatch, found)))
@@ -142,14 +151,23 @@ def alike(marked: pl.Series, bare: pl.Series) -> bool:
     return bool(others.min() / _ALIKE <= np.median(sizes) <= others.max() * _ALIKE)
 
 
-def _are_magnitudes(suffixes: list[str], bare: pl.Series, money: bool) -> bool:
-    """A letter that may also be a flag or a unit is a magnitude only if the other numbers call for one."""
-    factors = [_MAGNITUDES.get(suffix.strip().lower(), 0) for suffix in suffixes]
-    if not all(factors) or money:
+def _are_magnitudes(sizes: dict[str | None, float], certain: bool) -> bool:
+    """Letters that may also be flags are magnitudes if that brings the numbers closer together.
+
+    Args:
+        sizes: The middle size of the numbers with each suffix, and under None of those without.
+        certain: Whether the numbers are money, or had magnitudes in training.
+    """
+    suffixes = {suffix for suffix in sizes if suffix}
+    factors = [_MAGNITUDES.get(suffix.strip().lower(), 0) if suffix else 1 for suffix in sizes]
+    if not all(factors) or certain:
         return all(factors)
-    if bare.is_empty():
-        return len(set(factors)) > 1 or not {*suffixes} <= _ALSO_UNITS
-    return not {*suffixes} <= _ALSO_FLAGS or bool(np.abs(bare.to_numpy()).max() >= min(factors) / 100)
+    if len(sizes) == 1:
+        return not suffixes <= _ALSO_UNITS
+    if not suffixes <= _ALSO_FLAGS or (None not in sizes and not "".join(suffixes).islower()):
+        return True
+    logs = np.log(np.maximum(list(sizes.values()), 1e-9))
+    return bool(np.ptp(logs + np.log(factors)) < np.ptp(logs))
 
 
 def _convertible(words: Collection[str]) -> bool:
