@@ -68,7 +68,7 @@ def _lacks_its_zeros(panel: Panel, series: int) -> bool:
     """Whether a series has many scattered gaps, and values among which zero would be an ordinary one."""
     rows = _rows_of(panel, series)
     present, values = panel.present[rows][-_STEPS:], panel.target[rows, 0][-_STEPS:]
-    resumptions, known = np.count_nonzero(present[1:] & ~present[:-1]), values[~np.isnan(values)]
+    resumptions, known = int((present[1:] & ~present[:-1]).sum()), values[~np.isnan(values)]
     sold = known[known > 0]
     if resumptions < 5 or len(sold) < max(0.95 * len(known), 2) or (known == 0).sum() > resumptions / 20:
         return False
@@ -88,7 +88,7 @@ def _closes_alone(panel: Panel, series: int) -> bool:
     if not grid.seconds or grid.seconds > 86_400 * 3 or (grid.pattern and grid.pattern.duration > WEEK):
         return False
     steps = np.arange(panel.sizes[series])[-_STEPS:]
-    times = panel.times(series, steps).view(np.int64)
+    times = panel.times(np.array(series), steps).view(np.int64)
     recent = times > times[-1] - _RECENT
     times, present = times[recent], panel.present[panel.offsets[series] + steps[recent]]
     own = with_opening_times(grid.replace(pattern=None), times[present])

@@ -44,7 +44,7 @@ class Stacked(Selection):
             values = np.concatenate([numbers.target(name) for name in stacked])
         else:  # Columns that are times hold one quantity, so its marks and units are judged on them all.
             joined = numbers.over(_EndToEnd(source, list(stacked)))
-            values = joined.target(*joined.table.columns, "y")
+            values = joined.target(next(iter(joined.table.columns)), "y")
             numbers.thousands = joined.thousands
         own = {key: Coded(codes.repeat(source.height), labels), "y": values}
         self.own = Table(own | ({"unique_id": self.rows} if numbered else {}), self.height)

@@ -84,26 +84,23 @@ class Numbers:
     def target(self, name: str, quantity: str | None = None) -> np.ndarray:
         """A column to forecast, in which a dash may be a zero."""
         values = self.read(name, quantity)
-        if self.table.native(name) is not None or not np.isnan(values).any():
+        if self.table.native(name) is not None or not len(blanks := np.flatnonzero(np.isnan(values))):
             return values
         from zoo.data.ingest.cells import spelling
 
-        cells = self.table.text(name).str.strip_chars()
-        dashes = cells.str.contains(spelling.DASH).fill_null(False).to_numpy()
-        zeros = self._zero_dashes(cells).to_numpy()
-        if zeros.any():
-            self._note(f"In {name!r}, a dash such as {cells[int(zeros.argmax())]!r} counts as zero.")
-        elif (
-            not self.gaps
-            and dashes.sum() >= max(_DASHES, _UNREADABLE * len(cells))
-            and not (values == 0).any()
-        ):
+        cells = self.table.text(name).gather(blanks).str.strip_chars()
+        dashes = blanks[cells.str.contains(spelling.DASH).fill_null(False).to_numpy()]
+        if (zeros := self._zero_dashes(cells)).any():
+            self._note(f"In {name!r}, a dash such as {cells.filter(zeros)[0]!r} counts as zero.")
+            values = values.copy()
+            values[blanks[zeros.to_numpy()]] = 0
+        elif not self.gaps and len(dashes) >= max(_DASHES, _UNREADABLE * len(values)) and values.all():
             raise InputError(
-                f"Column {name!r} of {self.table.name} has {dashes.sum():,} dashes, such as on "
-                f"{self.table.where(int(dashes.argmax()))}, and no 0. Add --gaps zero if they are zeros, as "
+                f"Column {name!r} of {self.table.name} has {len(dashes):,} dashes, such as on "
+                f"{self.table.where(int(dashes[0]))}, and no 0. Add --gaps zero if they are zeros, as "
                 "in accounts, or --gaps missing if the values are unknown."
             )
-        return np.where(zeros, 0.0, values)
+        return values
 
     def _zero_dashes(self, cells: pl.Series) -> pl.Series:
         """A dash with a currency sign is always a zero, and another if steps without a value are."""
@@ -144,7 +141,9 @@ class Numbers:
 
         table, cells = self.table, self.table.text(name)
         numbers = cells.cast(pl.Float64, strict=False)
-        if numbers.null_count() == cells.null_count() and self._dots_are_decimal():
+        others = cells.filter(numbers.is_null()).drop_nulls()
+        if (others.is_empty() or spelling.is_missing(others).all()) and self._dots_are_decimal():
+            self._note_missing(others)
             return numbers.to_numpy()
         parts = units.split(spelling.ascii_digits(cells))
         digits = spelling.bare(parts.numbers)
@@ -175,16 +174,17 @@ class Numbers:
             table.notes.append(
                 f"In {name!r}, {len(unreadable):,} cell(s) are not numbers and count as missing: {examples}."
             )
-        marks = cells.filter(marked).unique().sort()
-        marks = marks.filter(~self._zero_dashes(marks))
-        if len(marks):
-            self._note(f"Cells marked {listed(map(repr, marks))} count as missing.")
+        self._note_missing(cells.filter(marked))
         if not parts.bounds.count():
             return numbers.to_numpy()
         self._note(
             f"In {name!r}, a bound such as '<5' counts as half of it, and one such as '>5' as just over it."
         )
         return units.within_bounds(numbers.to_numpy(), parts.bounds)
+
+    def _note_missing(self, marks: pl.Series) -> None:
+        if len(marks) and len(marks := marks.filter(~self._zero_dashes(marks)).unique().sort()):
+            self._note(f"Cells marked {listed(map(repr, marks))} count as missing.")
 
     def _in_one_unit(
         self, name: str, quantity: str, numbers: pl.Series, suffixes: pl.Series, money: bool

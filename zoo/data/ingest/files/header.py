@@ -11,7 +11,7 @@ from zoo.data.ingest.cells.spelling import ascii_digits, is_missing
 from zoo.data.ingest.cells.units import looks_numeric
 from zoo.data.ingest.frames import PolarsTable
 from zoo.data.ingest.layouts import periods_across
-from zoo.data.ingest.table import Table
+from zoo.data.ingest.table import Coded, Table
 from zoo.messages import InputError, listed
 
 _ROWS, _COLUMNS = 150, 100  # how much of the top, and of the bottom, is looked at
@@ -28,10 +28,11 @@ class Block:
     """Some rows, with each cell known as blank, a value or a word."""
 
     def __init__(self, cells: pl.DataFrame) -> None:
-        flat = ascii_digits(pl.concat(cells.get_columns()[:_COLUMNS]))
+        codes, distinct = Coded.of(pl.concat(cells.get_columns()[:_COLUMNS]).to_list())
+        flat = ascii_digits(pl.Series([*distinct, None], dtype=pl.String))
         self.rows = cells.rows()
         self.filled, self.numbers, self.times, missing = (
-            mask.fill_null(False).to_numpy().reshape(-1, cells.height).T
+            mask.fill_null(False).to_numpy()[codes].reshape(-1, cells.height).T
             for mask in (flat != "", looks_numeric(flat), looks_like_time(flat), is_missing(flat))
         )
         self.values = self.numbers | self.times
