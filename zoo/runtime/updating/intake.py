@@ -117,9 +117,9 @@ def share_a_clock(panel: Panel) -> bool:
 
 def _absences(stored: Panel, new: Panel) -> list[str]:
     """Notes on the steps and the series that a delivery lacks."""
-    grid, notes = stored.schema.grid, []
     if not share_a_clock(stored) or new.ends.max() <= stored.ends.max():
-        return notes
+        return []
+    grid, notes = stored.schema.grid, []
     if steps := unreported_steps(stored, new):
         notes.append(
             f"{steps:,} step(s) from {grid.show_at(stored.ends.max())} on are in neither the run nor these "
