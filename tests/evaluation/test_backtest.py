@@ -213,3 +213,10 @@ def test_a_run_keeps_its_options_and_needs_data(run):
         zoo.backtest(shops(), run, model="tcn", steps=7)
     with pytest.raises(zoo.InputError, match="Give the data"):
         zoo.backtest(run=run)
+
+
+def test_forgetting_the_data_never_puts_the_demo_in_a_runs_place(run, zoo_command):
+    for flags in ["--config", run.path], ["--out", run.path, "--overwrite"]:
+        code, _, error = zoo_command("train", *flags)
+        assert code == 2 and "Give the data to train on" in error
+    assert not zoo.load(run.path).manifest.demo

@@ -8,7 +8,7 @@ from typing import Any
 from zoo.messages import InputError
 
 
-def configured(config: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+def configured(config: Any, given: Mapping[str, Any], data: object) -> dict[str, Any]:
     """The options `given`, over those of `config`: a TOML file, a run, a run's folder or name, or None."""
     if config is None:
         return dict(given)
@@ -16,7 +16,7 @@ def configured(config: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(config, str | Path) and (Path(config).suffix == ".toml" or Path(config).is_file()):
         stored = _from_toml(Path(config))
     else:
-        stored = _from_run(config, given)
+        stored = _from_run(config, given, data)
     if isinstance(stored.get("set"), dict) and "set" in given:
         given["set"] = [stored["set"], *_as_list(given["set"])]
     return stored | given
@@ -30,7 +30,7 @@ def _from_toml(path: Path) -> dict[str, Any]:
     return {name.replace("-", "_"): value for name, value in options.items()}
 
 
-def _from_run(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+def _from_run(source: Any, given: Mapping[str, Any], data: object) -> dict[str, Any]:
     """A run's options. It may be a stranger's, so they cannot name a file, a query or a place to write."""
     from zoo.api.run import Run, load
     from zoo.tasks.forecast.inheritance import recorded, refuse_stored_paths
@@ -38,6 +38,8 @@ def _from_run(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
 
     run = source if isinstance(source, Run) else load(source)
     run.signature.require("forecast", "classify", "regress")
+    if data is None and not run.manifest.demo:
+        raise InputError(f"Give the data to train on: the run {run.name} keeps only its options.")
     options = recorded(run.manifest)
     if isinstance(options.learning_rate, str) and "learning_rate" not in given:
         raise InputError(

@@ -60,7 +60,7 @@ def train(
         >>> run = zoo.train("sales.csv", model="tcn", horizon=12, out="runs/sales")
         >>> run.forecast()
     """
-    asked = configured(config, options)
+    asked = configured(config, options, data)
     source: Any = data
     if np.ndim(asked.get("label", "")):
         source = from_array(data, asked.pop("label"))
@@ -68,7 +68,7 @@ def train(
     session = Session(RunningOptions.take(asked), out, callbacks)
     given = TrainOptions.parse(asked)
     if out is not None and session.chief:
-        folder.check_free(Path(out), overwrite)
+        _check_out(Path(out), overwrite, data)
     if from_run is None:
         check_task(given)
     with restoring_random_state(), session:
@@ -144,3 +144,9 @@ def check_task(options: TrainOptions) -> None:
             f"The model {options.model!r} can {' and '.join(tasks)}, but not {options.task}. "
             f"Change --task, or choose from: {listed(able, 30)}."
         )
+
+
+def _check_out(out: Path, overwrite: bool, data: object) -> None:
+    folder.check_free(out, overwrite)
+    if data is None and folder.is_run(out) and not folder.read_manifest(out)[0].demo:
+        raise InputError(f"Give the data to train on. Without it, a demo would replace the run {out}.")

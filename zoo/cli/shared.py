@@ -56,7 +56,7 @@ def with_options(declared: type[FrozenModel], without: Sequence[str] = ()) -> Ca
         @functools.wraps(command)
         def run(**given: Any) -> None:
             flags = {name: value for name in names if (value := given.pop(name)) not in (None, [])}
-            options = configured(given.get("config"), flags)
+            options = configured(given.get("config"), flags, given.get("data"))
             for name in given.keys() & options.keys():  # The file may also set the command's own arguments.
                 value = options.pop(name)
                 is_path = isinstance(value, str) and name != "data"
