@@ -160,7 +160,7 @@ TWO_TABLES = {
     "of another width": block("date,Users", 100, DAYS)
     + "\n"
     + block("site,date,New", 200, [f"x,{day}" for day in DAYS]),
-    "side by side without a gap": "date,Users,date,New\n"
+    "side by side without a gap": "date,Users,date.1,New\n"
     + "".join(f"{day},{100 + n},2023{day[4:]},{200 + n}\n" for n, day in enumerate(DAYS)),
     "side by side": "date,Users,,date,New\n"
     + "".join(f"{day},{100 + n},,2023{day[4:]},{200 + n}\n" for n, day in enumerate(DAYS)),

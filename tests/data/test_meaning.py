@@ -87,6 +87,11 @@ def test_one_series_with_a_few_more_gaps_than_the_others_decides_nothing(panel_o
     assert len(panel_of(table.assign(y=chance.uniform(1, 70, 50_000))[chance.random(50_000) > 0.1])) == 500
 
 
+def test_series_with_equal_values_are_no_copies(panel_of):
+    with pytest.raises(InputError, match=r'id=\["item", "shop"\]'):
+        panel_of(shops()[["shop", "item", "date"]].assign(y=2.5))
+
+
 def test_a_row_for_each_sale_is_no_copy(panel_of):
     table = pd.DataFrame({"ds": [1, 1, 1, 2, 3, 3, 4, 4, 4, 4], "y": 1})
     with pytest.raises(InputError, match='aggregate="sum"'):

@@ -54,12 +54,16 @@ def _judge(rows: Rows, schema: Schema, later: np.ndarray) -> None:
 
     # One doubled hour a year is a clock being put back, however short the file.
     doubled_hour = len(rows.ids) * int(3600 // grid.seconds) if grid.seconds else 0
-    too_many = len(conflicts) > max(_CONFLICTS * len(rows), min(max(doubled_hour, 2), len(rows) // 5))
+    few = max(_CONFLICTS * len(rows), min(max(doubled_hour, 2), len(rows) // 5))
+    # Equal values are no copies if other columns show them to be of different series.
+    if len(conflicts) <= few < len(later) and _telling_ids(rows, schema, later):
+        conflicts = later
+    too_many = len(conflicts) > few
     if len(refused := conflicts if too_many else _far_apart(rows, schema, conflicts)):
         ids = _telling_ids(rows, schema, later)
         raise InputError(
-            f"In {table.name}, {len(refused):,} of {len(rows):,} rows repeat a time with "
-            f"{'another' if too_many else 'a very different'} value, such as {example(refused[0])}. "
+            f"In {table.name}, {len(refused):,} of {len(rows):,} rows repeat a time"
+            f"{'' if too_many else ' with a very different value'}, such as {example(refused[0])}. "
             + (
                 f"If they are different series, add {flag('id', ids)}. "
                 if ids

@@ -92,7 +92,10 @@ def _side_by_side(cells: pl.DataFrame) -> list[pl.DataFrame]:
         place
         for place in range(1, len(filled))
         if (filled[place] and not filled[place - 1])
-        or (any(row[place] == row[0] for row in headers) and not cells[:, place].equals(cells[:, 0]))
+        or (
+            any((row[place] or "").rstrip("._ 0123456789") == row[0] for row in headers)
+            and not cells[:, place].equals(cells[:, 0])
+        )
     ]
     sides = [cells[:, first:stop] for first, stop in pairwise([0, *starts, cells.width])]
     if len(sides) < 2:
