@@ -241,6 +241,15 @@ def test_a_run_holds_no_password_and_never_goes_back_to_its_source(postgres, zoo
         assert select.select([listener], [], [], 0)[0] == []
 
 
+def test_a_report_of_anomalies_holds_no_signature_and_labels_come_from_a_store(bucket, zoo_command):
+    bucket.put_object(Bucket="shop", Key="labels.json", Body=b'[["2024-02-20", "2024-02-21"]]')
+    signed = bucket.generate_presigned_url("get_object", {"Bucket": "shop", "Key": "all sales.csv.gz"})
+    found = zoo_command("detect", signed, "--windows", "s3://shop/labels.json", "--report", "page.html")
+    assert found.code == 0 and "recall 0.000" in found.err
+    page = Path("page.html").read_text("utf-8")
+    assert "sales.csv.gz" in page and "hunter2" not in page
+
+
 def test_an_upload_that_holds_a_url_is_only_text(postgres, sqlite):
     for content in postgres.encode(), sqlite.read_bytes():
         assert "needs a database" in refusal(Upload("sqlite:///shop.db", content), query=QUERY)

@@ -28,7 +28,7 @@ from zoo.runtime.manifest import RunManifest, Scores, Summary
 from zoo.runtime.signature import Arrays
 from zoo.tasks import task_named
 from zoo.tasks.detect import learning, planning, report
-from zoo.tasks.detect.labels import Spans, read_spans
+from zoo.tasks.detect.labels import Spans, file_name, read_spans
 from zoo.tasks.detect.options import AlarmOptions, AnomalyOptions, DetectOptions
 from zoo.tasks.detect.panels import joined_columns, with_silent_ends
 from zoo.tasks.detect.points import ScoredPoints, score_panel
@@ -104,7 +104,7 @@ class Detection(Result, Generic[Frame_co]):
         return {name.capitalize(): value for name, value in self.figures().items() if name != "rate"}
 
     def _page(self) -> bytes:
-        name = Path(self.source).name if isinstance(self.source, str | Path) else "a table from Python"
+        name = file_name(self.source) or "a table from Python"
         return render("Anomalies", f"In {name}.", self._facts(), report.sections(self.points))
 
     def _draw(self, path: str | Path | None) -> "Figure":

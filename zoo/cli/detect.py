@@ -39,7 +39,7 @@ def detect(
         Path | None, typer.Option(help="A file for the events: start, end, peak and cause.")
     ] = None,
     windows: Annotated[
-        Path | None, typer.Option(help="Labelled anomalies to measure against: a table of start and end.")
+        str | None, typer.Option(help="Labelled anomalies to measure against: a table of start and end.")
     ] = None,
     plot: Plot = None,
     report: Report = None,

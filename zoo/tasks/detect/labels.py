@@ -11,6 +11,7 @@ from zoo import metrics
 from zoo.data.future import between
 from zoo.data.ingest import columns
 from zoo.data.ingest.files.content import load
+from zoo.data.ingest.remote import fetch
 from zoo.data.ingest.sources import as_table
 from zoo.data.ingest.table import Table, as_label
 from zoo.data.options import FileOptions
@@ -18,6 +19,7 @@ from zoo.data.panel import Panel
 from zoo.messages import InputError, listed
 from zoo.runtime.manifest import Scores
 from zoo.tasks.detect.points import ScoredPoints
+from zoo.urls import without_credentials
 
 MAX_WINDOWS = 10_000
 
@@ -56,10 +58,15 @@ class Spans:
         return sum(bool(np.isnan(points.score[rows]).all()) for rows in self.rows)
 
 
+def file_name(source: Any) -> str | None:
+    """The last part of a path or a URL, without credentials. A table in memory has none."""
+    return Path(without_credentials(source)).name if isinstance(source, str | Path) else None
+
+
 def read_spans(source: Any, panel: Panel, data: Any, wide: bool = False) -> Spans:
     """From a table of `start`, `end` and any `unique_id`; pairs of times; or JSON of pairs by file."""
-    if isinstance(source, str | Path) and Path(source).suffix.lower() == ".json":
-        source = _from_json(source, Path(data).name if isinstance(data, str | Path) else None)
+    if (file_name(source) or "").lower().endswith(".json"):
+        source = _from_json(fetch(source, None), file_name(data))
     if isinstance(source, list | tuple) and not any(isinstance(row, dict) for row in source):
         if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in source):
             raise InputError("Each labelled window should be a pair of times: its start and its end.")
@@ -85,17 +92,17 @@ def read_spans(source: Any, panel: Panel, data: Any, wide: bool = False) -> Span
     return Spans(spans)
 
 
-def _from_json(path: str | Path, file_name: str | None) -> Any:
+def _from_json(path: str | Path, data_name: str | None) -> Any:
     try:
         found = json.loads(load(path).content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"Cannot read the labelled windows in {path}: {error}") from None
     if not isinstance(found, dict):
         return found if isinstance(found, list) else [found]
-    named = [windows for name, windows in found.items() if Path(name).name == file_name]
+    named = [windows for name, windows in found.items() if Path(name).name == data_name]
     if len(named) != 1 or not isinstance(named[0], list):
         raise InputError(
-            f"{path} should have one list of windows for {file_name or 'the file'}. It has: {listed(found)}."
+            f"{path} should have one list of windows for {data_name or 'the file'}. It has: {listed(found)}."
         )
     return named[0]
 
