@@ -10,6 +10,7 @@ import zoo
 from zoo.runtime.engine import OnnxEngine
 from zoo.runtime.options import ForecastOptions
 from zoo.tasks import task_named
+from zoo.tasks.detect.task import score_table
 from zoo_export.archive import session_engine
 
 STORED = Path(__file__).parents[1] / "core" / "stored"
@@ -51,6 +52,25 @@ def test_new_rows_are_joined_to_the_history_and_an_update_moves_it_on(scorer, tm
         [whole.score[1_500]], abs=1e-3
     )
     assert zoo.detect(data[1_500:1_502].assign(y=[9_999, 9_990]), run=tmp_path / "next").table.anomaly[1]
+
+
+def test_an_event_that_is_under_way_keeps_its_start(found, scorer):
+    options = ForecastOptions(start=str(TIMES[1_110]))
+    events = score_table(scorer.predictor, latency()[:1_112], options).event_table()
+    assert events["start", "end"].rows() == [(TIMES[1_100], TIMES[1_111])]
+    assert not len(
+        score_table(scorer.predictor, latency()[:1_190], options.replace(start=str(TIMES[1_150]))).events
+    )
+
+
+def test_a_series_without_new_rows_is_missing_if_most_others_go_on():
+    data = pd.concat(latency(seed)[:1_000].assign(unique_id=f"host {seed}") for seed in range(3))
+    run, new = zoo.detect(data[data.ds < TIMES[990]]).run, data[data.ds >= TIMES[990]]
+    events = zoo.detect(new[new.unique_id != "host 1"], run=run).events
+    assert events[["unique_id", "start", "steps", "cause"]].to_numpy().tolist() == [
+        ["host 1", TIMES[990], 10, "missing"]
+    ]
+    assert zoo.detect(new[new.unique_id == "host 1"], run=run).events.empty
 
 
 def test_without_history_there_is_no_score(scorer):

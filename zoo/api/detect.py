@@ -30,7 +30,7 @@ from zoo.tasks import task_named
 from zoo.tasks.detect import learning, planning, report
 from zoo.tasks.detect.labels import Spans, file_name, read_spans
 from zoo.tasks.detect.options import AlarmOptions, AnomalyOptions, DetectOptions
-from zoo.tasks.detect.panels import joined_columns, with_silent_ends
+from zoo.tasks.detect.panels import joined_columns, with_silent_ends, with_stopped_series
 from zoo.tasks.detect.points import ScoredPoints, score_panel
 from zoo.tasks.detect.scoring import OWN_WEIGHTS
 from zoo.tasks.forecast.report import run_page
@@ -206,14 +206,19 @@ def _read_for(base: Run, data: Any, options: DetectOptions) -> tuple[Panel, np.n
             "Scoring needs a forecast of the next step from the history, which runs with --cumulative, "
             "--episodes, --totals, --target-aggregate or --context 0 do not give. Leave out --run."
         )
-    panel = new = base.predictor.read(data, options)
-    if folder.WINDOW in base.files:
-        stored = store.panel_from_bytes(base.files[folder.WINDOW], signature.table)
-        panel = with_stored_history(stored, new, signature.context, any_length=True)
-        for note in panel.notes[len(new.notes) :]:
-            log.info(note)
-    wide = bool(signature.alarm and signature.alarm.scoring and signature.alarm.scoring.wide)
-    return panel, first_steps(panel, new, places_in(panel, new)), wide
+    new = base.predictor.read(data, options)
+    scoring = signature.alarm and signature.alarm.scoring
+    wide = bool(scoring and scoring.wide)
+    if folder.WINDOW not in base.files:
+        return new, 0 * new.lengths, wide
+    stored = store.panel_from_bytes(base.files[folder.WINDOW], signature.table)
+    panel = with_stored_history(stored, new, signature.context, any_length=True)
+    for note in panel.notes[len(new.notes) :]:
+        log.info(note)
+    first = first_steps(panel, new, places_in(panel, new))
+    if scoring:
+        panel, first = with_stopped_series(panel, first, stored)
+    return panel, first, wide
 
 
 def _learn(

@@ -1,6 +1,6 @@
 """From flagged points to events: one for each incident in a series, whichever metrics it shows in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.series)
+
+    def take(self, chosen: np.ndarray) -> "Events":
+        return Events(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
 def find_events(series: np.ndarray, score: np.ndarray, flagged: np.ndarray, threshold: float) -> Events:

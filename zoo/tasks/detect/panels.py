@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from zoo.data.merging import places_in
 from zoo.data.panel import Panel
 from zoo.data.unseen import own_clocks
 from zoo.tasks.detect.chunks import rows_of
@@ -45,6 +46,20 @@ def joined_columns(panel: Panel) -> Panel | None:
             for name, values in panel.covariates.items()
         },
     )
+
+
+def with_stopped_series(panel: Panel, first: np.ndarray, stored: Panel) -> tuple[Panel, np.ndarray]:
+    """With the `stored` series that have no new rows, so that they are found missing; and each `first` step.
+
+    Unless most of the series go on, the table is taken for a choice among them, and none has stopped.
+    """
+    grid = panel.schema.grid
+    due = (grid.advance(panel.starts, first).min() - stored.starts) // grid.stride
+    absent = (places_in(panel, stored) < 0) & (stored.lengths > 0) & (due < stored.sizes + MAX_SILENT_END)
+    if not 0 < absent.sum() < np.count_nonzero(first) or panel.schema.having("future"):
+        return panel, first
+    stopped = stored.take(np.flatnonzero(absent))
+    return panel.followed_by(stopped), np.concatenate([first, np.maximum(due[absent], stopped.lengths)])
 
 
 def with_silent_ends(panel: Panel) -> Panel:

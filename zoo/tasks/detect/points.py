@@ -54,10 +54,15 @@ class ScoredPoints:
 
     @cached_property
     def anomaly(self) -> np.ndarray:
+        return self._flags & self._asked[:, None]
+
+    @cached_property
+    def _flags(self) -> np.ndarray:
+        """Also before the points that were asked for, where an event may have begun."""
         high = (self.score > self.alarm.threshold) & (self.details[..., ONGOING] > 0)
         if self.alarm.min_duration > 1:
             high = np.minimum(run_lengths(high), self._rows[1][:, None] + 1) >= self.alarm.min_duration
-        return high & self._asked[:, None]
+        return high
 
     def times(self, rows: np.ndarray) -> np.ndarray:
         return self.panel.times(*(part[rows] for part in self._rows))
@@ -65,10 +70,11 @@ class ScoredPoints:
     @cached_property
     def events(self) -> Events:
         """An event starts where its cause did, which may be before the flag that made it certain."""
-        events = find_events(self._rows[0], self.score, self.anomaly, self.alarm.threshold)
+        events = find_events(self._rows[0], self.score, self._flags, self.alarm.threshold)
+        events = events.take(self._asked[events.last])
         if not len(events):
             return events
-        values, metric = self.panel.target, self.anomaly[events.first].argmax(1)
+        values, metric = self.panel.target, self._flags[events.first].argmax(1)
         first = events.first - self.alarm.min_duration + 1
         cause = self.details[first, metric, CAUSE]
         if (cause == MISSING).any():
@@ -162,9 +168,16 @@ def score_panel(
     if alarm.scoring:
         panel = with_silent_ends(panel)
     begin = np.maximum(first - alarm.min_duration + 1, 0)
-    return ScoredPoints(
+    points = ScoredPoints(
         panel, details_of(signature, predictor.engine, panel, begin, panel.lengths), alarm, first
     )
+    # An event that is under way keeps its start from call to call, so that it can be told from a new one.
+    flagged = np.isin(np.arange(len(panel)), points.events.series)
+    if not alarm.scoring or not begin[flagged].any():
+        return points
+    earlier = np.where(flagged, np.maximum(begin - signature.context, 0), begin)
+    before = details_of(signature, predictor.engine, panel, earlier, begin)
+    return replace(points, details=np.where(np.isnan(points.details), before, points.details))
 
 
 def details_of(
