@@ -55,7 +55,7 @@ def test_the_two_commands_work_in_an_empty_folder(zoo_command, tmp_path):
         ("sales.csv --model tcn --learning-rate fast", "learning_rate"),
         ("sales.csv --model tcn --context 0", "--future"),
         ("sales.csv --model tcn --feature lead(y,1)", "--future"),
-        ("sales.csv --model tcn --holidays US", "daily"),
+        ("sales.csv --model tcn --holidays XX", "ISO code"),
         ("sales.csv --model tcn --out sales.csv", "folder of its own"),
     ],
 )

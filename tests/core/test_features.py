@@ -9,7 +9,7 @@ import zoo
 from zoo.data.expressions import parse
 from zoo.data.schema import Covariate, Schema
 from zoo.data.timeline.grid import Grid
-from zoo.graph import features
+from zoo.graph import calendar, features
 from zoo.runtime.config import Holidays
 
 SCHEMA = Schema(
@@ -82,7 +82,7 @@ def test_the_calendar_agrees_with_pandas_before_and_after_1970():
     holidays = Holidays(country="XX", days=tuple((seconds[:50] // 86_400).tolist()), last_year=2100)
     day, week, year, flags = (
         part[0].numpy()
-        for part in features.calendar(tf.constant([seconds]), ("day", "week", "year"), holidays)
+        for part in calendar.channels(tf.constant([seconds]), ("day", "week", "year"), holidays)
     )
     np.testing.assert_allclose(
         day[:, 0], np.sin(2 * np.pi * (times.hour * 60 + times.minute) / 1440), atol=1e-6

@@ -78,7 +78,8 @@ def test_only_a_target_that_was_never_negative_is_held_at_zero(sales):
     falling = pd.DataFrame({"ds": pd.date_range("2020", periods=48, freq="MS"), "y": np.linspace(940, 0, 48)})
     assert positive.forecast(falling)["q0.1"].min() == 0
     assert positive.forecast(falling.assign(y=falling.y - 1))["q0.1"].min() < 0
-    signed = zoo.train(sales.assign(y=sales.y - sales.y.quantile(0.02)), model="naive", horizon=10)
+    lowest = sales.groupby("unique_id").y.transform("min")
+    signed = zoo.train(sales.assign(y=sales.y - lowest - 1), model="naive", horizon=10)
     assert signed.forecast(falling)["q0.1"].min() < 0
 
 

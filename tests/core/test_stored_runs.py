@@ -69,10 +69,13 @@ def test_a_run_depends_on_neither_attribute_names_nor_present_defaults(monkeypat
 
     def with_another_name(self, *arguments):
         build(self, *arguments)
-        vars(self)["last_layer"] = vars(self).pop("readout")
+        self.last_layer = self.readout
+        vars(self)["readout"] = lambda tokens: self.last_layer(tokens)
 
     monkeypatch.setattr(TCN, "__init__", with_another_name)
-    monkeypatch.setattr(TCN, "readout", property(lambda self: vars(self)["last_layer"], TCN.__setattr__), False)
+    claims = registry().models.claims
     changed = replace(registry().models["tcn"], defaults={"anchor": "none", "skip": False}, uses=())
+    monkeypatch.setitem(claims, "tcn", dict.fromkeys(claims["tcn"], changed))
     run = zoo.load(STORED / "format-3")
+    assert any("last_layer" in name for name in run.graph.weights_by_name())
     assert_as_stored(rebuilt(run).forecast(run.last_window).table(), "format-3")

@@ -7,13 +7,9 @@ import pytest
 def table():
     """A long table from named series, which all end on the same date."""
 
-    def build(series, freq="D", end="2024-06-30", **covariates):
-        parts = [
-            pd.DataFrame(
-                {"id": name, "ds": pd.date_range(end=end, periods=len(y), freq=freq), "y": y} | covariates
-            )
-            for name, y in series.items()
-        ]
+    def build(series, freq="D", end="2024-06-30"):
+        times = {name: pd.date_range(end=end, periods=len(y), freq=freq) for name, y in series.items()}
+        parts = [pd.DataFrame({"unique_id": name, "ds": times[name], "y": y}) for name, y in series.items()]
         return pd.concat(parts, ignore_index=True)
 
     return build

@@ -48,7 +48,7 @@ def run(request, data):
 
 
 def test_every_forecast_is_finite_ordered_and_near_its_truth(run):
-    for name, rows in run.forecast().groupby("id"):
+    for name, rows in run.forecast().groupby("unique_id"):
         values, truth = rows[VALUES].to_numpy(), PANEL[name][1]
         assert (np.diff(values) >= 0).all() and (values >= 0).all()
         assert np.abs(values - truth[:, None]).max() <= 0.35 * max(truth.max(), 0.01 * SCALES[name]), name
@@ -61,10 +61,10 @@ def test_another_unit_scales_the_forecast(run, data, unit):
 
 
 def test_a_forecast_does_not_depend_on_the_other_series(run, data):
-    alone, together = run.forecast(data[data.id == "s05"]), run.forecast(data)
-    np.testing.assert_allclose(alone[VALUES], together[together.id == "s05"][VALUES], rtol=1e-5)
+    alone, together = run.forecast(data[data.unique_id == "s05"]), run.forecast(data)
+    np.testing.assert_allclose(alone[VALUES], together[together.unique_id == "s05"][VALUES], rtol=1e-5)
 
 
-def test_the_order_of_the_rows_changes_nothing(data):
-    first, second = (train(rows, "auto").forecast() for rows in (data, data.sample(frac=1, random_state=0)))
-    assert first.equals(second)
+@pytest.mark.parametrize("run", ["auto"], indirect=True)
+def test_the_order_of_the_rows_changes_nothing(run, data):
+    assert train(data.sample(frac=1, random_state=0), "auto").forecast().equals(run.forecast())

@@ -10,11 +10,9 @@ import zoo
 
 @pytest.mark.parametrize(("peaks", "low", "high"), [((300, 300, 300), 270, 330), ((200, 300, 400), 330, 520)])
 def test_a_peak_that_recurs_each_year_is_signal(table, peaks, low, high):
-    values = 100.0 + np.arange(203) % 3
-    values[[47 + 52 * year for year in range(1, 4)]] = peaks
-    run = zoo.train(
-        table({"shop": np.r_[values[52:], 100 + np.arange(44) % 3]}, "W"), model="tcn", horizon=8, steps=60
-    )
+    values = 100.0 + np.arange(195) % 3
+    values[[47, 99, 151]] = peaks
+    run = zoo.train(table({"shop": values}, "W"), model="tcn", horizon=8, steps=60)
     assert low < run.forecast().forecast.max() < high
 
 
@@ -24,7 +22,7 @@ def test_one_wild_series_spoils_no_other(table, weekly_wave, model):
     wild[50] = 1e9
     series = {"wave": weekly_wave(80, 50), "wild": wild, "flat": np.full(80, 7.0)}
     run = zoo.train(table(series), model=model, horizon=7, steps=60)
-    means = run.forecast().groupby("id").forecast.mean()
+    means = run.forecast().groupby("unique_id").forecast.mean()
     assert run.signature.point == "median"
     assert dict(means) == pytest.approx({"wave": 50, "wild": 0, "flat": 7}, rel=0.05, abs=1e-6)
     assert any("1e+09 at 2024-06-01 in wild" in note for note in run.manifest.notes)
@@ -60,7 +58,7 @@ def test_given_bounds_hold_in_the_exported_graph(profit):
 
 
 def weekly_shop(days, seed=0):
-    shape = np.array([1, 0.95, 1, 1.1, 1.3, 1.5, 0.8])[days.dayofweek]
+    shape = np.array([1, 0.95, 1, 1.1, 1.3, 1.5, 0.8])[days.day_of_week]
     return 400 * shape * np.random.default_rng(seed).normal(1, 0.03, len(days))
 
 
@@ -68,7 +66,7 @@ DATES = {
     "Christmas": (lambda days: (days.month == 12) & (days.day == 25), 0, "2023-12-17", {"holidays": "US"}),
     "month's end": (lambda days: days.is_month_end, 2.5, "2024-05-24", {}),
     "Black Friday": (
-        lambda days: (days.month == 11) & (days.dayofweek == 4) & days.day.isin(range(23, 30)),
+        lambda days: (days.month == 11) & (days.day_of_week == 4) & days.day.isin(range(23, 30)),
         4,
         "2024-11-20",
         {},
@@ -100,7 +98,7 @@ def test_an_event_of_some_series_is_not_forced_on_the_others(table):
     days = pd.date_range(end="2024-05-24", periods=500)
     series = {f"peaks{n}": weekly_shop(days, n) * np.where(days.is_month_end, 2.5, 1) for n in range(3)}
     run = zoo.train(table(series | {"plain": weekly_shop(days, 9)}, end=days[-1]), model="gbdt", horizon=14)
-    month_end = run.forecast().set_index(["ds", "id"]).forecast["2024-05-31"]
+    month_end = run.forecast().set_index(["ds", "unique_id"]).forecast["2024-05-31"]
     assert dict(month_end) == pytest.approx({"plain": 520} | dict.fromkeys(series, 1300), rel=0.2)
 
 
@@ -135,3 +133,51 @@ def test_a_models_defaults_are_checked_and_are_not_the_users_choices(table, week
             zoo.train(data, model="bogus")
     finally:
         registry.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("marks", "factor", "end"),
+    [
+        (lambda days: np.arange(len(days)) % 14 == 4, 4, "2023-06-28"),
+        (lambda days: (days.day <= 7) & (days.day_of_week == 0), 3, "2023-06-28"),
+        (lambda days: (days.month == 12) & (days.day <= 24), 2.5, "2023-12-20"),
+        (lambda days: (days.month >= 11) | (days.month <= 3), 0, "2024-03-28"),
+    ],
+    ids=["every other week", "first Monday", "Advent", "closed for the winter"],
+)
+def test_days_that_recur_in_any_pattern_keep_their_effect(table, marks, factor, end):
+    days = pd.date_range(end=pd.Timestamp(end) + pd.Timedelta(days=14), periods=1_400)
+    values = weekly_shop(days) * np.where(marks(days), factor, 1)
+    run = zoo.train(table({"shop": values[:-14]}, end=end), model="tcn", horizon=14, steps=0)
+    np.testing.assert_allclose(run.forecast().forecast, values[-14:], rtol=0.15, atol=1)
+
+
+def test_a_break_in_the_held_out_part_leaves_the_intervals_sensible(table):
+    values = 100 * np.random.default_rng(0).normal(1, 0.03, 48)
+    values[43:] *= 3
+    forecast = zoo.train(table({"shop": values}, "MS"), model="tcn", horizon=12, steps=0).forecast()
+    assert forecast[["q0.1", "forecast", "q0.9"]].stack().between(230, 400).all()
+
+
+def test_a_glitch_among_intermittent_series_is_still_left_out(table, weekly_wave):
+    random, smooth = np.random.default_rng(0), weekly_wave(200)
+    series = {f"rare{n}": random.poisson(0.4, 200) for n in range(4)} | {"smooth": smooth}
+    smooth[192], series["rare0"][194] = 5_000, 99
+    forecast = zoo.train(table(series), model="tcn", horizon=14, steps=30).forecast().groupby("unique_id")
+    assert forecast.forecast.mean()["smooth"] == pytest.approx(100, rel=0.05)
+    assert forecast.forecast.max()["rare0"] < 1.2
+    assert forecast["q0.1"].max()["rare1"] == 0
+
+
+@pytest.mark.parametrize("model", ["tcn", "gbdt"])
+def test_a_higher_price_never_raises_demand(model):
+    random, months = np.random.default_rng(0), pd.date_range("2019-01-01", periods=54, freq="MS")
+    price = 10 * np.exp(random.normal(0, 0.08, (40, 54)))
+    sales = 100 * (price / 10) ** random.uniform(-2.5, -0.5, (40, 1)) * random.lognormal(0, 0.2, (40, 54))
+    data = pd.DataFrame({"sku": np.repeat(np.arange(40), 54), "ds": np.tile(months, 40)})
+    data = data.assign(y=sales.ravel(), price=price.ravel())
+    past, plan = data[data.ds < months[48]], data[data.ds >= months[48]].drop(columns="y")
+    run = zoo.train(past, model=model, id="sku", target="y", future="price", horizon=6, steps=30)
+    usual, dearer = (run.forecast(future_data=plan.assign(price=plan.price * k)).forecast for k in (1, 1.1))
+    assert (dearer <= usual).all()
+    assert (dearer / usual).mean() == pytest.approx(1.1**-1.5, abs=0.03)

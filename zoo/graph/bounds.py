@@ -4,10 +4,12 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.graph import masked
+from zoo.graph.cleaning.statistics import is_sparse
 from zoo.graph.window import Tensor
 from zoo.runtime.config import ModelConfig
 
 INFINITY = np.float64(np.inf)
+SMALL_COUNT = 200
 MIN_VISITS = 3  # separate stays at the highest value, from which it is a ceiling
 
 
@@ -19,24 +21,36 @@ def limits(config: ModelConfig, history: Tensor | None) -> tuple[Tensor, Tensor]
     bounds = config.target_bounds
     floor = np.array([-np.inf if each.lower is None else each.lower for each in bounds])
     ceiling = np.array([np.inf if each.upper is None else each.upper for each in bounds])
-    zero = np.where(config.nonnegative, 0, -np.inf)
     if history is None:
-        return np.maximum(floor, zero), ceiling
+        return np.maximum(floor, np.where(config.nonnegative, 0, -np.inf)), ceiling
     values, known = masked.split_missing(history)
     lowest = tf.reduce_min(tf.where(known > 0, values, INFINITY), 1, keepdims=True)
     highest = tf.reduce_max(tf.where(known > 0, values, -INFINITY), 1, keepdims=True)
     lower = tf.where(lowest < floor, -INFINITY, floor)
-    if any(config.nonnegative):
-        crosses = (lowest < 0) | ((lowest > 0) & _heads_through_zero(values, known))
-        lower = tf.maximum(lower, tf.where(crosses, -INFINITY, zero))
+    fell, calmed = _decline(values, known)
+    # Where the run's series stop at zero this one must show that it does not, and elsewhere that it does.
+    usual = np.array(config.nonnegative)
+    crosses = (lowest < 0) | ((lowest > 0) & fell & ~calmed)
+    stops = (lowest >= 0) & ((fell & calmed) | _sits_at(np.float64(0), -values, known))
+    lower = tf.maximum(lower, tf.where((usual & ~crosses) | stops, np.float64(0), -INFINITY))
     upper = tf.where(highest > ceiling, INFINITY, ceiling)
     if not bounds[0].upper_given:
-        upper = tf.minimum(upper, tf.where(_sits_at(highest, values, known), highest, INFINITY))
+        capped = _sits_at(highest, values, known) | _is_a_full_share(highest, values, known)
+        upper = tf.minimum(upper, tf.where(capped, highest, INFINITY))
     return floor if bounds[0].lower_given else lower, ceiling if bounds[0].upper_given else upper
 
 
-def _heads_through_zero(values: Tensor, known: Tensor) -> Tensor:
-    """Whether the level has fallen far while its changes kept their size, as a balance's do.
+def next_to_nothing(history: Tensor) -> Tensor:
+    """The size under which a quantile stands for zero, in a history that is often zero."""
+    values, known = masked.split_missing(history)
+    sold = tf.cast(tf.abs(values) > 0, "float64")
+    smallest = tf.reduce_min(tf.where(sold > 0, tf.abs(values), INFINITY), 1, keepdims=True)
+    size = tf.maximum(0.2 * smallest, 0.01 * masked.mean(tf.abs(values), sold))
+    return tf.where(is_sparse(values, known), size, np.float64(0))
+
+
+def _decline(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    """Whether the level has fallen far, and whether its changes shrank with it, which a balance's do not.
 
     The changes of sales shrink with their level: in proportion, or for small counts as its square root.
     """
@@ -48,9 +62,21 @@ def _heads_through_zero(values: Tensor, known: Tensor) -> Tensor:
         return masked.ratio(masked.mean(sizes, late), masked.mean(sizes, early))
 
     level, changes = shrinkage(values), shrinkage(tf.abs(values - masked.shift(values, 1)))
-    counts = tf.reduce_max(values - tf.floor(values), 1, keepdims=True) <= 0
-    power = tf.where(counts, np.float64(0.1), np.float64(0.5))
-    return (level < 0.6) & (changes > tf.abs(level) ** power) & (tf.reduce_sum(pairs, 1, keepdims=True) >= 10)
+    small_counts = _are_whole(values) & (masked.mean(values, late) < SMALL_COUNT)
+    power = tf.where(small_counts, np.float64(0.1), np.float64(0.5))
+    fell = (level < 0.6) & (tf.reduce_sum(pairs, 1, keepdims=True) >= 10)
+    return fell, changes <= tf.abs(level) ** power
+
+
+def _are_whole(values: Tensor) -> Tensor:
+    return tf.reduce_max(values - tf.floor(values), 1, keepdims=True) <= 0
+
+
+def _is_a_full_share(highest: Tensor, values: Tensor, known: Tensor) -> Tensor:
+    """Whether the history has been at exactly 100 or 1 a few times, and never above."""
+    full = tf.equal(highest, 100) | (tf.equal(highest, 1) & ~_are_whole(values))
+    stays = tf.reduce_sum(known * tf.cast(values >= highest, "float64"), 1, keepdims=True)
+    return full & (stays >= MIN_VISITS)
 
 
 def _sits_at(highest: Tensor, values: Tensor, known: Tensor) -> Tensor:

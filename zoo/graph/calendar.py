@@ -1,18 +1,16 @@
 """The calendar, computed inside the graph from wall-clock seconds."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from zoo.graph.window import Tensor
-from zoo.runtime.config import CalendarEvent, Cycle, Holidays
+from zoo.runtime.config import Cycle, Holidays
 
 DAY = 86_400
 # Days are counted from a Monday long before any data, so that no runtime divides a negative number.
 DAYS_TO_1970 = 7 * 146_097 + 3
-CLOSED = 0.3  # under this factor, a reading says too little of an ordinary day to be scaled up to one
 
 
 class Date(NamedTuple):
@@ -68,18 +66,13 @@ def channels(time: Tensor, cycles: tuple[Cycle, ...], holidays: Holidays | None)
     return [*found, _holidays(day - DAYS_TO_1970, holidays)] if holidays else found
 
 
-def event_factor(time: Tensor, events: Sequence[CalendarEvent]) -> Tensor:
-    """What the events multiply each step by: float64, and 1 on an ordinary day."""
-    first = min(event.days[0] for event in events) - 1
-    table = np.ones(max(event.days[-1] + (event.span or 31) for event in events) + 1 - first)
-    for event in events:
-        table[event.every_day() - first] *= event.factor
-    return _by_day(table, _day_and_minute(time)[0] - DAYS_TO_1970 - first)
+def days_since_1970(time: Tensor) -> Tensor:
+    return _day_and_minute(time)[0] - DAYS_TO_1970
 
 
-def without_events(values: Tensor, factor: Tensor) -> Tensor:
-    """`[batch, steps, targets]` as they would have been on ordinary days; NaN for a day of closure."""
-    return values / tf.where(factor < CLOSED, np.float64(np.nan), factor)[..., None]
+def weekday(time: Tensor) -> Tensor:
+    """From 0 on a Monday."""
+    return _day_and_minute(time)[0] % 7
 
 
 def _waves(length: int) -> np.ndarray:
@@ -92,9 +85,9 @@ def _holidays(day: Tensor, holidays: Holidays) -> Tensor:
     first = min(holidays.days) - 2
     flags = np.zeros(max(holidays.days) + 3 - first, "float32")
     flags[np.array(holidays.days) - first] = 1
-    return _by_day(np.stack([flags, np.roll(flags, -1), np.roll(flags, 1)], axis=1), day - first)
+    return by_day(np.stack([flags, np.roll(flags, -1), np.roll(flags, 1)], axis=1), day - first)
 
 
-def _by_day(table: np.ndarray, day: Tensor) -> Tensor:
+def by_day(table: np.ndarray, day: Tensor) -> Tensor:
     """A day outside the table gets the entry at its end, which is an ordinary day's."""
     return tf.gather(table, tf.minimum(tf.maximum(day, 0), len(table) - 1))

@@ -13,6 +13,8 @@ from zoo.messages import InputError
 from zoo.runtime.inputs import codes
 from zoo.runtime.signature import Arrays, Signature
 
+EAGER_CALLS = 4  # as many as verifying an export takes; tracing costs more than these
+
 
 def tensor_specs(signature: Signature, context: int | None = None) -> dict[str, tf.TensorSpec]:
     """The inputs with categories as codes, for any batch size, and any length unless `context` fixes it."""
@@ -31,6 +33,7 @@ class ExportableModel(keras.layers.Layer):
         super().__init__(dtype="float64", autocast=False)
         self.signature = signature
         self._compiled = tf.function(self.serve, input_signature=[tensor_specs(signature)], autograph=False)
+        self._calls = 0
 
     def forward(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         """The outputs, for inputs that are exactly the length of the context."""
@@ -46,7 +49,9 @@ class ExportableModel(keras.layers.Layer):
             else inputs[tensor.name]
             for tensor in self.signature.inputs
         }
-        outputs = {name: values.numpy() for name, values in self._compiled(coded).items()}
+        self._calls += 1
+        forward = self._compiled if self._calls > EAGER_CALLS else self.serve
+        outputs = {name: values.numpy() for name, values in forward(coded).items()}
         for tensor in self.signature.outputs:
             if tensor.dtype == "string":
                 outputs[tensor.name] = np.array(["", *(tensor.categories or ())], object)[

@@ -8,14 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.data.schema import Role
-from zoo.graph import calendar, masked
+from zoo.graph import elasticities, events, masked
 from zoo.graph.anchor import AnchorLayer
 from zoo.graph.covariates import CovariateEncoder
 from zoo.graph.heads import Head, Prediction
 from zoo.graph.layout import Layout
 from zoo.graph.losses import head_named
 from zoo.graph.network import Network, Spec
-from zoo.graph.scaling import BY_WINDOW, TargetScaler, log_scaled
+from zoo.graph.scaling import BY_WINDOW, TargetScaler, log_scaled, log_undone
 from zoo.graph.skip import Skip
 from zoo.graph.window import Tensor, Window, join
 from zoo.messages import InputError
@@ -24,7 +24,6 @@ from zoo.runtime.config import MemberConfig, ModelConfig
 
 Inputs = dict[str, Tensor]
 
-MAX_LOG = 10  # about a thousand times the window's mean
 MAX_SCALED = 100  # a window's deviations; a wilder target counts as this, so that it cannot decide a fit
 
 
@@ -138,10 +137,14 @@ class Member(keras.layers.Layer):
     def _anchored(self, inputs: Inputs) -> Window:
         """The window as the anchor and the skip see it, with their forecast."""
         own, columns = self._own(inputs)
-        history, factor = own["history"], None
+        history, factor, by_price = own["history"], None, None
         if self.member_config.events:
-            factor = calendar.event_factor(own["time"], self.config.events)
-            history = calendar.without_events(history, factor[:, : history.shape[1]])
+            factor = events.factor(own, history, self.config)
+            history = events.removed(history, factor[:, : history.shape[1]])
+        if self.member_config.elasticities:
+            by_price = elasticities.factor(columns, history, self.config)
+            history /= by_price[:, : history.shape[1], None]
+            columns = elasticities.held_level(columns, history.shape[1], self.config)
         values, known = masked.split_missing(history)
         log_unit = None
         if self.member_config.scaling == "log":
@@ -174,7 +177,8 @@ class Member(keras.layers.Layer):
         window = Window(
             target, observed, past, future, static, loc, scale, base, unit, raw, log_unit=log_unit, time=time
         )
-        return window if factor is None else replace(window, event_factor=layout.share(factor))
+        factor = None if factor is None else layout.share(factor)
+        return replace(window, event_factor=factor, elasticity_factor=by_price)
 
     def _unit(self, target: Tensor, observed: Tensor) -> Tensor:
         """About how far off the anchor usually is in this window."""
@@ -212,7 +216,9 @@ class Member(keras.layers.Layer):
         """Actual values in a window's units, with 0 for missing; and whether each is known."""
         actual = self.layout.fold(tf.convert_to_tensor(actual))
         if window.event_factor is not None:
-            actual = calendar.without_events(actual, window.event_factor[:, -self.config.horizon :])
+            actual = events.removed(actual, window.event_factor[:, -self.config.horizon :])
+        if window.elasticity_factor is not None:
+            actual /= window.elasticity_factor[:, -self.config.horizon :, None]
         values, known = masked.split_missing(actual)
         if window.log_unit is not None:
             values = tf.asinh(values / window.log_unit)
@@ -235,7 +241,10 @@ class Member(keras.layers.Layer):
         """The reverse of `scaled`, for values with one more axis."""
         values = window.loc[..., None] + window.scale[..., None] * tf.cast(values, "float64")
         if window.log_unit is not None:
-            values = window.log_unit[..., None] * tf.sinh(tf.clip_by_value(values, -MAX_LOG, MAX_LOG))
-        if window.event_factor is not None:
-            values *= window.event_factor[:, -self.config.horizon :, None, None]
+            seen = window.loc + window.scale * tf.cast(window.target, "float64")
+            largest = tf.reduce_max(tf.abs(seen), 1, keepdims=True)
+            values = window.log_unit[..., None] * log_undone(values, largest[..., None])
+        for factor in window.event_factor, window.elasticity_factor:
+            if factor is not None:
+                values *= factor[:, -self.config.horizon :, None, None]
         return values

@@ -12,6 +12,7 @@ from zoo.runtime.config import Scaling
 FLAT = 1e-13  # a deviation below this share of the mean is rounding
 BY_WINDOW = ("window", "log")
 LOG_FROM = 0.1  # of a window's mean size, below which log scaling turns linear
+LOG_HEADROOM, MAX_BEYOND = 0.7, 2  # so a forecast can reach six times the largest reading
 FLAT_READINGS = 8  # from which a window that never changes is taken to be constant
 WILD = 10  # times the range of the middle 98% of the values
 
@@ -20,6 +21,14 @@ def log_scaled(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
     """The inverse hyperbolic sine, a logarithm that also takes zeros and negatives; and its unit."""
     unit = tf.maximum(LOG_FROM * masked.mean(tf.abs(values), known), np.float64(1e-100))
     return tf.asinh(values / unit), unit
+
+
+def log_undone(values: Tensor, largest: Tensor) -> Tensor:
+    """The hyperbolic sine. Well past the window's `largest` it goes on straight, lest an error explode."""
+    bend = largest + LOG_HEADROOM
+    size = tf.abs(values)
+    inner, beyond = tf.minimum(size, bend), tf.minimum(tf.maximum(size - bend, 0), MAX_BEYOND)
+    return tf.sign(values) * tf.sinh(inner) * (1 + beyond)
 
 
 def _without_wild(values: np.ndarray) -> np.ndarray:

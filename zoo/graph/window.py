@@ -31,6 +31,7 @@ class Window:
     time: Tensor | None = None  # [batch, context + horizon] int64 wall-clock seconds, if the run reads them
     # [batch, context + horizon] float64: by what calendar events multiply each step. The core applies it.
     event_factor: Tensor | None = None
+    elasticity_factor: Tensor | None = None  # the same for prices. It is not for a network to read.
 
     def history(self) -> Tensor:
         """Everything known at each step of the context: `[batch, context, channels]`."""

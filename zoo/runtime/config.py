@@ -28,6 +28,9 @@ class Holidays(FrozenModel):
     last_year: int
 
 
+CLOSED = 0.3  # under this factor of an event, a reading says too little of an ordinary day to be scaled up
+
+
 class CalendarEvent(FrozenModel):
     """Dates on which the target is `factor` times what it would have been."""
 
@@ -37,12 +40,40 @@ class CalendarEvent(FrozenModel):
     span: int = 1
     """The days that one lasts; 0 for a calendar month."""
     factor: float
+    spread: float = 0
+    """How much the factor differs between series. If it does, each window's history measures its own."""
 
     def every_day(self) -> np.ndarray:
         first = np.array(self.days, "datetime64[D]")[:, None]
         stop = first + self.span if self.span else first.astype("datetime64[M]") + 1
         days = first + np.arange(self.span or 31)
         return days[days < stop].astype(int)
+
+
+class FlagEffect(FrozenModel):
+    """The same for the days on which a known-ahead covariate has a rare value, such as a holiday flag's 1."""
+
+    name: str
+    kind: float | str
+    factors: tuple[float, ...]
+    """From Monday to Sunday."""
+
+
+LOG_OFFSET = 0.05  # of a series' mean, added before the logarithm for an elasticity is taken
+
+
+class Elasticity(FrozenModel):
+    """The slope of the target's logarithm on a known-ahead covariate, or with `log` on its logarithm."""
+
+    name: str
+    log: bool
+    slope: float
+    signed: bool
+    """Whether its sign is sure, so that the core applies it. The others are only controlled for."""
+    trust: float
+    """How far each window's own slope counts beside this one, from 0 to 1."""
+    lag: int
+    """The steps over which changes are compared."""
 
 
 class MemberConfig(FrozenModel):
@@ -61,6 +92,8 @@ class MemberConfig(FrozenModel):
     """About how many patches a window is cut into, unless the settings give their size."""
     events: bool = False
     """Whether the calendar events are taken out of its history and put into its forecast."""
+    elasticities: bool = False
+    """The same for the effect of the covariates that have a sure sign."""
     anchor_only: bool = False
     """In an ensemble, a network that learned nothing goes by the name of what it forecasts."""
     linear_steps: tuple[int, int] | None = None
@@ -90,6 +123,8 @@ class ModelConfig(FrozenModel):
     cycles: tuple[int, ...] = ()
     """The seasons, and any longer cycle that the series reach past, such as the year of daily data."""
     events: tuple[CalendarEvent, ...] = ()
+    flags: tuple[FlagEffect, ...] = ()
+    elasticities: tuple[Elasticity, ...] = ()
     features: tuple[str, ...] = ()
     calendar: tuple[Cycle, ...] = ()
     holidays: Holidays | None = None
@@ -108,6 +143,10 @@ class ModelConfig(FrozenModel):
     @property
     def season(self) -> int:
         return self.seasons[0]
+
+    @property
+    def has_events(self) -> bool:
+        return bool(self.events or self.flags)
 
     @property
     def target_bounds(self) -> tuple[Bounds, ...]:
@@ -146,7 +185,7 @@ class ModelConfig(FrozenModel):
         targets = (len(self.table.targets),) if len(self.table.targets) > 1 else ()
         names = self.tensor_names()
         inputs = [self._input(covariate, names[covariate.name]) for covariate in self.table.covariates]
-        if self.calendar or self.holidays or self.events:
+        if self.calendar or self.holidays or self.has_events:
             inputs.insert(0, Tensor(name="time", dtype="int64", shape=("batch", "n+horizon")))
         if self.history:
             inputs.insert(0, Tensor(name="history", dtype="float64", shape=("batch", "n", *targets)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
@@ -79,6 +79,7 @@ class Estimator:
     def __post_init__(self) -> None:
         self.history = History()
         self._loop: Loop | None = None
+        self._compiled: dict[Callable[..., Any], tuple[Callable[..., Any], int]] = {}
         if self.takes_steps:
             count = sum(math.prod(weight.shape) for weight in self.member.trainable_variables)
             memory.check_weights(count, self.options)
@@ -161,7 +162,13 @@ class Estimator:
 
     def map(self, function: Callable[[Window], tuple[Tensor, ...]], count: int) -> list[np.ndarray]:
         size = min(WINDOWS_A_CALL, memory.windows_at_once(self.member.signature), max(1, count // 8))
-        compiled = tf.function(lambda *batch: function(self.objective.window(*batch)), autograph=False)
+        if function not in self._compiled:  # a refit has no need to trace it again
+
+            def of_batch(batch: Inputs, progress: Tensor) -> tuple[Tensor, ...]:
+                return function(self.objective.window(batch, progress))
+
+            self._compiled[function] = tf.function(of_batch, autograph=False), size
+        compiled, size = self._compiled[function]
         shares = np.arange(0, count, size, dtype="float32") / count
         results = [compiled(self.sampler(size), np.array(share)) for share in shares]
         return [np.concatenate(parts) for parts in zip(*results, strict=True)]

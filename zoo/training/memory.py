@@ -32,6 +32,6 @@ def check_weights(count: int, options: TrainOptions) -> None:
     if needed > options.max_memory:
         raise InputError(
             f"This {options.model} has {count / 1e6:,.0f} million weights, and training it would take about "
-            f"{needed:.1f} GB, which is over {options.max_memory:g}. Make it smaller with --set, "
+            f"{needed:.1f} GB, and the limit is {options.max_memory:g}. Make it smaller with --set, "
             "or raise --max-memory."
         )

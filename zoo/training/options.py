@@ -125,7 +125,7 @@ class TrainingOptions(FrozenModel):
     """Add a linear path around the network."""
     despike: bool = True
     """Leave glitches out of the history, and follow a series that has moved to a new level."""
-    max_memory: Annotated[float, Field(gt=0)] = 5
+    max_memory: Annotated[float, Field(gt=0)] = 4
     """GB that training a network may take. A larger one is refused at once."""
     mixed_precision: bool = False
     """Train the network's matrix products in bfloat16. The run and its exports stay float32."""

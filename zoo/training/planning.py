@@ -11,11 +11,12 @@ from zoo.data.seasons import find_seasons
 from zoo.messages import InputError, listed, log
 from zoo.plugin.contract import Context
 from zoo.plugin.registry import THIS_PROGRAM, registry
-from zoo.runtime.config import MemberConfig, ModelConfig
+from zoo.runtime.config import CLOSED, MemberConfig, ModelConfig
 from zoo.training import memory
 from zoo.training.bounds import bounds_for
 from zoo.training.calendar import cycles_for, holidays_for, longer_cycles
-from zoo.training.events import find_events
+from zoo.training.elasticities import find_elasticities
+from zoo.training.events import Events, find_events
 from zoo.training.options import TrainOptions
 from zoo.training.statistics import is_intermittent
 
@@ -83,6 +84,7 @@ def plan(panel: Panel, options: TrainOptions) -> ModelConfig:
     # A model may do without the calendar's channels by default, but only the user switches off its events.
     unnamed = options.calendar is not False or "calendar" not in options.model_fields_set
     has_events = history and not options.episodes and options.target_aggregate == 1 and _takes_events(options)
+    events = find_events(panel, by_name, unnamed) if has_events else Events()
     return ModelConfig(
         table=panel.schema,
         horizon=_horizon(panel, options, seasons[0]),
@@ -96,7 +98,9 @@ def plan(panel: Panel, options: TrainOptions) -> ModelConfig:
         nonnegative=nonnegative,
         bounds=bounds,
         cycles=longer_cycles(panel, seasons),
-        events=find_events(panel, by_name, unnamed) if has_events else (),
+        events=events.by_date,
+        flags=events.by_flag,
+        elasticities=find_elasticities(panel, seasons[0], options.feature) if has_events else (),
         features=options.feature,
         calendar=cycles_for(panel, options.calendar if not options.episodes else bool(options.calendar)),
         holidays=holidays,
@@ -123,7 +127,8 @@ def member_config(panel: Panel, config: ModelConfig, options: TrainOptions) -> M
         anchor=options.anchor,
         skip=options.skip,
         despike=options.despike and options.task == "forecast" and config.history and not config.episodes,
-        events=bool(config.events) and _takes_events(options),
+        events=config.has_events and _takes_events(options),
+        elasticities=bool(config.elasticities) and _takes_elasticities(options),
         linear_steps=MAX_LINEAR_STEPS,
         uses=model.uses,
         multivariate=model.multivariate,
@@ -143,13 +148,23 @@ def default_context(panel: Panel, config: ModelConfig, wanted: Context = None) -
     least, most = max(3 * horizon, 4 * season, 12), max(4 * horizon, 7 * season, 64)
     usual = max(int(np.clip(np.median(panel.lengths) / 4, least, most)), 2 * config.seasons[-1])
     wanted = wanted or min(usual, max(MAX_DEFAULT_CONTEXT * config.block, horizon, 2 * season))
-    context = max(2, min(wanted, int(np.quantile(panel.lengths, 0.9))))
+    context = max(2, min(wanted + _longest_closure(config), int(np.quantile(panel.lengths, 0.9))))
     return -(-context // season) * season
 
 
-def note_unused(panel: Panel, options: TrainOptions) -> None:
+def _longest_closure(config: ModelConfig) -> int:
+    """In days, over which a context must reach back to see the level."""
+    closed = (np.array(event.days) for event in config.events if event.factor < CLOSED)
+    runs = (np.diff(np.flatnonzero(np.diff(days, prepend=-np.inf, append=np.inf) > 1)) for days in closed)
+    return max((int(lengths.max()) for lengths in runs if lengths.max() > 1), default=0)
+
+
+def note_unused(panel: Panel, config: ModelConfig, options: TrainOptions) -> None:
+    by_the_core = [each.name for each in config.elasticities if each.signed and _takes_elasticities(options)]
+    by_the_core += [each.name for each in config.flags]
     used = {*registry().models[options.model].uses, *(["future"] if options.skip else [])}
-    if unused := [covariate.name for covariate in panel.schema.covariates if covariate.role not in used]:
+    unused = [each.name for each in panel.schema.covariates if each.role not in used]
+    if unused := [name for name in unused if name not in by_the_core]:
         log.warning(
             f"The model {options.model} makes no use of {listed(unused)}; see `zoo models {options.model}`."
         )
@@ -234,6 +249,13 @@ def _takes_events(options: TrainOptions) -> bool:
     return options.task == "forecast" and (
         options.model == AUTO or not registry().models[options.model].baseline
     )
+
+
+def _takes_elasticities(options: TrainOptions) -> bool:
+    """Not a network that was asked for without the paths around it, nor one that was pretrained."""
+    model = registry().models[options.model]
+    own_anchor = model.defaults.get("anchor") == "none"
+    return _takes_events(options) and not model.pretrained and (options.skip or own_anchor)
 
 
 def _met(labels: np.ndarray, codes: np.ndarray) -> tuple[str, ...]:

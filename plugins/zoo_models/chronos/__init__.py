@@ -14,6 +14,7 @@ MODEL = zoo.Model(
         "steps": 0,
         "learning_rate": 1e-5,
         "batch_size": 8,
+        "max_memory": 6,
         "anchor": "none",
         "skip": False,
         "despike": False,

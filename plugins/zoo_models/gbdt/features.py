@@ -6,7 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.graph import Spec, Tensor, Window, calendar, masked, regression
+from zoo_models.kriging import Kriging
 
+KRIGED = 0.5  # its share of the base
 LAGS = 8  # of each cycle
 ANALOGS = 28
 MAX_REGRESSED = 12  # covariates
@@ -62,16 +64,27 @@ class FeatureBuilder:
         self.sizes: list[Tensor] = []  # the same, but of no use to a linear model
         self.plain: list[Tensor] = []
 
-    def rows(self) -> Rows:
+    def net_of_covariates(self) -> tuple[Tensor, Tensor]:
+        """The history as `rows` gives it to the kriging, and whether each value is known."""
+        return self.values - self._covariates(self._unit())[0], self.known
+
+    def rows(self, kriging: Kriging) -> Rows:
         unit = self._unit()
         past_effect, effect = self._covariates(unit)
         history = History(self.values - past_effect, self.known)
         base = self._levels(history)
+        some = None if isinstance(self.steps, np.ndarray) else self.steps
+        net, known = (tf.cast(part, "float32") for part in (self.values - past_effect, self.known))
+        kriged = tf.cast(kriging(net, known, some), "float64")
         for cycle in self.spec.cycles or (self.season,):
             if cycle == self.season and 1 < cycle <= self.spec.context:
                 base = self._shape(history, base)
+            elif self.season < cycle <= self.spec.context / 2:
+                base += self._recurring_peak(history, cycle, unit)
             if 1 < cycle <= self.spec.context:
                 self._cycle(history, cycle, base)
+        self.forecasts += [base[..., None], kriged[..., None]]
+        base += KRIGED * (kriged - base)
         self._calendar()
         self._other_inputs()
         zeros = tf.zeros_like(base)[..., None]
@@ -129,6 +142,16 @@ class FeatureBuilder:
         grown = self._grown(lags, level[..., None], levels)
         self.forecasts += [_trimmed_mean(grown), _trimmed_mean(grown[..., :3])]
         return level + _or(_trimmed_mean(lags - levels)[..., 0], 0)
+
+    def _recurring_peak(self, history: History, cycle: int, unit: Tensor) -> Tensor:
+        """By how much a step stood out from the seasons on both sides in both of the last two cycles.
+
+        Only what exceeds an ordinary change counts: such a peak is too rare and too large for the trees.
+        """
+        positions = self._lags(cycle, 2)
+        sides = [history.at(positions) - history.at(positions + lag) for lag in (-self.season, self.season)]
+        excess = _or(tf.concat(sides, -1), 0)
+        return tf.nn.relu(tf.reduce_min(excess, -1) - unit) - tf.nn.relu(-tf.reduce_max(excess, -1) - unit)
 
     def _cycle(self, history: History, cycle: int, base: Tensor) -> None:
         """Adds the readings at the same point of earlier cycles, and how the present compares with those."""

@@ -2,10 +2,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-import zoo
 from zoo.graph import (
-    Head,
-    QuantileHead,
     SelfFittingNetwork,
     Spec,
     Tensor,
@@ -17,7 +14,8 @@ from zoo.graph import (
 from zoo.graph.trees import Forest
 from zoo_models.gbdt import Settings
 from zoo_models.gbdt.features import FeatureBuilder, Rows
-from zoo_models.gbdt.head import OUTER, SplitNormalHead
+from zoo_models.kriging import WINDOWS, Kriging
+from zoo_models.split_normal import OUTER, SplitNormalHead
 
 # The constants of this model were chosen on origins before the test windows of the benchmark suite.
 ENOUGH_FOR_THE_MEDIAN, ENOUGH_FOR_THE_REST = 4_000, 300  # independent errors, from which all trees are grown
@@ -63,6 +61,7 @@ class BoostedTrees(SelfFittingNetwork):
 
     def __init__(self, settings: Settings, spec: Spec) -> None:
         super().__init__(settings, spec)
+        self.kriging = Kriging(spec)
         self.linear = Linear(spec.horizon)
         self.readings = self.add_weight((), "zeros", trainable=False)  # that the trees were grown on
         few = (-(-settings.trees // 3), min(settings.leaves, 15), min(settings.depth, 5))
@@ -70,14 +69,10 @@ class BoostedTrees(SelfFittingNetwork):
         self.lower, self.upper = (Forest(*few) if spec.head.levels else None for _ in range(2))
         self.mean = Forest(*few) if spec.head.mean else None
 
-    @classmethod
-    def choose_head(cls, settings: Settings, usual: Head) -> Head:
-        if not isinstance(usual, QuantileHead):
-            raise zoo.InputError("'gbdt' forecasts quantiles, so its --loss cannot be a likelihood.")
-        return SplitNormalHead(usual.levels, usual.mean)
+    choose_head = SplitNormalHead.instead_of
 
     def call(self, window: Window, training: bool = False) -> Tensor:
-        rows = FeatureBuilder(window, self.spec, np.arange(self.spec.horizon)).rows()
+        rows = FeatureBuilder(window, self.spec, np.arange(self.spec.horizon)).rows(self.kriging)
         terms, features = _inputs(rows)
         linear = self.linear(terms)
         table = tf.reshape(
@@ -101,9 +96,9 @@ class BoostedTrees(SelfFittingNetwork):
             return  # Trees are grown anew, so fine-tuning on a short table would forget the rest.
         self.readings.assign(data.readings)
         settings, horizon = self.settings, self.spec.horizon
-        per_window = min(horizon, STEPS_A_WINDOW)
-        count = min(settings.rows // per_window, data.readings)
-        *columns, known = data.map(lambda window: self._examples(window, per_window), max(count, 8))
+        self.kriging.fit(*FeatureBuilder(data.windows(WINDOWS), self.spec, np.arange(1)).net_of_covariates())
+        count = min(settings.rows // min(horizon, STEPS_A_WINDOW), data.readings)
+        *columns, known = data.map(self._examples, max(count, 8))
         terms, features, steps, wanted = (column[known] for column in columns)
         if not len(wanted):
             return
@@ -122,15 +117,16 @@ class BoostedTrees(SelfFittingNetwork):
             if forest:
                 booster.grow(forest, misses, level, 1.2 * rate, trees(forest, ENOUGH_FOR_THE_REST))
 
-    def _examples(self, window: Window, count: int) -> tuple[Tensor, ...]:
-        """For `count` evenly spaced steps, which begin elsewhere in each batch."""
+    def _examples(self, window: Window) -> tuple[Tensor, ...]:
+        """For a few evenly spaced steps, which begin elsewhere in each batch."""
         horizon = self.spec.horizon
+        count = min(horizon, STEPS_A_WINDOW)
         assert window.progress is not None and window.teacher is not None and window.teacher_known is not None
         phase = window.progress * 9_973.618 % 1
         steps = tf.minimum(
             tf.cast((np.arange(count, dtype="float32") + phase) * horizon / count, "int64"), horizon - 1
         )
-        rows = FeatureBuilder(window, self.spec, steps).rows()
+        rows = FeatureBuilder(window, self.spec, steps).rows(self.kriging)
         truth, known = (
             tf.gather(part[..., 0], steps, axis=1) for part in (window.teacher, window.teacher_known)
         )

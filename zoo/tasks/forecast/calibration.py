@@ -10,6 +10,10 @@ from zoo.training.sampler import effective_sample_size
 MIN_VALUES = 10  # held-out values below which they have no say
 VALUES_A_GROUP = 150
 LIMITS = (0.02, 50)
+# In half-widths of an 80% interval. A quarter of normal errors are within the second, and 5% of errors with
+# a heavy tail beyond the first.
+BREAK, USUAL_LOWER_QUARTILE, HEAVY_TAIL = 4, 0.25, 0.05
+MAX_LEARNED_FACTOR = 4  # intervals that follow each window's own changes are off by more only after a break
 HALF_TRUST = 4  # independent errors
 # Of a factor's logarithm. Chosen on origins before the test windows of the benchmark suite.
 PRIOR_FACTOR, PRIOR_DEVIATION = 1.05, 0.12
@@ -32,7 +36,8 @@ def calibrate(held_out: ValidationSet, prediction: Prediction) -> np.ndarray:
         trust = independent / (independent + HALF_TRUST)
         return factors**trust * _usual_growth(held_out)[:, None] ** (1 - trust)
     horizons = held_out.values if config.episodes else held_out.independent_horizons
-    return _shrunk(factors, horizons) if independent else factors
+    factors = _shrunk(factors, horizons) if independent else factors
+    return factors if skewed else np.minimum(factors, MAX_LEARNED_FACTOR)
 
 
 def _shrunk(factors: np.ndarray, horizons: float) -> np.ndarray:
@@ -92,8 +97,22 @@ def stretch(
             weights = np.minimum(widths, np.quantile(widths, 0.9, axis=0)) + 1e-300
         elif len(mirror := np.flatnonzero(np.isclose(levels, 1 - level))):
             own, share = np.maximum(own, scores[..., mirror[0]]), 2 * share - 1
-        factors[:, index] = _by_step(own, weights, share, values)
+        factors[:, index] = _by_step(own, weights * _without_breaks(own), share, values)
     return np.clip(factors, *LIMITS)
+
+
+def _without_breaks(scores: np.ndarray) -> np.ndarray:
+    """Weights under which errors of another order than the usual ones are no more than a heavy tail.
+
+    A shift or a closure in the held-out part gives many such errors, and says nothing of ordinary days.
+    """
+    sizes = np.abs(scores[np.isfinite(scores)])
+    if not len(sizes):
+        return np.ones_like(scores)
+    limit = BREAK * max(1, np.quantile(sizes, 0.25) / USUAL_LOWER_QUARTILE)
+    share = np.mean(sizes > limit)
+    weight = min(1, HEAVY_TAIL * (1 - share) / max(share, 1e-9))
+    return np.where(np.abs(scores) > limit, weight, 1)
 
 
 def _by_step(scores: np.ndarray, weights: np.ndarray, share: float, values: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from zoo.data.panel import Panel
 from zoo.data.windows import Windows
 from zoo.graph.cleaning import cleaned_inputs
 from zoo.messages import listed
-from zoo.runtime.config import ModelConfig
+from zoo.runtime.config import CalendarEvent, ModelConfig
 from zoo.runtime.inputs import InputBuilder
 from zoo.training import memory
 
@@ -16,10 +16,13 @@ MAX_SERIES = 20_000  # whose newest windows are looked through
 def findings(panel: Panel, config: ModelConfig) -> list[str]:
     """Notes on the calendar events, and on the glitches and new levels in each series' newest window."""
     notes = []
-    if any(member.events for member in config.members):
-        strongest = sorted(config.events, key=lambda event: -abs(event.factor - 1))
-        effects = (f"{event.name} ({event.factor - 1:+.0%})" for event in strongest)
+    if config.events and any(member.events for member in config.members):
+        strongest = sorted(config.events, key=lambda event: -abs(event.factor - 1) - event.spread)
+        effects = map(_effect, strongest)
         notes.append(f"These dates recur with an effect of their own: {listed(effects, 5)}.")
+    if any(member.elasticities for member in config.members):
+        slopes = (f"{each.name} ({each.slope:+.2g})" for each in config.elasticities if each.signed)
+        notes.append(f"The forecast follows these at a constant elasticity: {listed(slopes, 5)}.")
     if not any(member.despike for member in config.members):
         return notes
     glitches, moved = _cleaned(panel, config)
@@ -31,6 +34,10 @@ def findings(panel: Panel, config: ModelConfig) -> list[str]:
     if moved:
         notes.append(f"Forecast from the new level that these series have moved to: {listed(moved, 5)}.")
     return notes
+
+
+def _effect(event: CalendarEvent) -> str:
+    return f"{event.name} (differs by series)" if event.spread else f"{event.name} ({event.factor - 1:+.0%})"
 
 
 def _cleaned(panel: Panel, config: ModelConfig) -> tuple[list[str], list[str]]:

@@ -46,7 +46,7 @@ def train(panel: Panel, config: ModelConfig, options: TrainOptions, resources: R
         ensemble = auto.search(held_out, options, portfolio, resources)
     else:
         held_out = hold_out(panel, config, options, [options])
-        planning.note_unused(panel, options)
+        planning.note_unused(panel, config, options)
         ensemble = Ensemble([fit_member(held_out, options, resources)], np.ones(1))
         if resources.time_left() < 0 and ensemble.fitted_members[0].member.trainable_variables:
             steps = ensemble.fitted_members[0].history.total_steps

@@ -56,6 +56,8 @@ class Forecaster(ExportableModel):
         if history is not None and len(history.shape) == 2:
             history = history[..., None]
         floor, ceiling = (limit[..., None] for limit in bounds.limits(self.config, history))
+        if history is not None:
+            outputs = self._snapped(outputs, bounds.next_to_nothing(history)[..., None])
         outputs = {name: self._clipped(values, floor, ceiling) for name, values in outputs.items()}
         return outputs | {"forecast": outputs["forecast"][..., 0]}
 
@@ -70,6 +72,15 @@ class Forecaster(ExportableModel):
             for index in side:
                 inner = gaps[index] = outer(gaps[index], inner)
         return median + tf.stack(gaps, axis=-1)
+
+    def _snapped(self, outputs: Inputs, smallest: Tensor) -> Inputs:
+        """A quantile of rare sales is zero or a whole sale. A mean may lie between them."""
+        mean = tf.where(tf.math.is_finite(smallest), np.float64(0), smallest)  # unless nothing was ever sold
+        limits = {"quantiles": smallest, "forecast": smallest if self.config.point == "median" else mean}
+        return {
+            name: values * tf.cast(tf.abs(values) >= limits[name], "float64")
+            for name, values in outputs.items()
+        }
 
     def _clipped(self, values: Tensor, floor: Tensor, ceiling: Tensor) -> Tensor:
         if not self.config.cumulative:

@@ -18,6 +18,7 @@ from zoo.graph.losses import ForecastObjective
 from zoo.graph.member import Inputs, Member
 from zoo.runtime.config import MemberConfig, ModelConfig
 from zoo.runtime.inputs import InputBuilder
+from zoo.tasks.forecast.despiking import despiked
 from zoo.tasks.forecast.validation import ValidationSet
 from zoo.training import memory, planning
 from zoo.training.estimator import Estimator, Schedule
@@ -91,7 +92,7 @@ class MemberTraining:
             objective.custom_loss
         ):  # validation scores the usual way, and would undo a loss that aims elsewhere
             options = options.over({"early_stop": False})
-        sampler = WindowSampler(self.inputs, held_out.until, options.seed, held_out.distinct)
+        sampler = self._sampler(held_out.until, options.seed)
         schedule = self._schedule(options, len(sampler))
         self.estimator = Estimator(
             self.member, sampler, objective, schedule, options, resources, warm_start=member is not None
@@ -103,9 +104,7 @@ class MemberTraining:
 
     def run(self) -> FittedMember:
         prediction = self.fit()
-        everything = self.held_out.panel.lengths
-        seed = self.estimator.seed + 1
-        self.estimator.refit(WindowSampler(self.inputs, everything, seed, self.held_out.distinct))
+        self.estimator.refit(self._sampler(self.held_out.panel.lengths, self.estimator.seed + 1))
         return FittedMember(self.member, prediction, self.estimator.history)
 
     def fit(self, watch: Callable[[float], None] | None = None) -> Prediction | None:
@@ -136,6 +135,13 @@ class MemberTraining:
         batches = [self.inputs(windows) for windows in self.held_out.windows.batches(size)]
         despike = self.member.member_config.despike
         return [cleaned_inputs(self.member.config, inputs) if despike else inputs for inputs in batches]
+
+    def _sampler(self, until: np.ndarray, seed: int) -> WindowSampler:
+        member, panel, inputs = self.member, self.held_out.panel, self.inputs
+        if member.member_config.despike:
+            config = member.config.replace(members=(member.member_config,))
+            inputs = InputBuilder(member.signature, despiked(panel, until, config), coded=True)
+        return WindowSampler(inputs, until, seed, self.held_out.distinct)
 
     def _schedule(self, options: TrainOptions, windows: int) -> Schedule:
         held_out = self.held_out

@@ -1,13 +1,15 @@
-"""From the three quantiles that the trees forecast to those that the user asked for."""
+"""From the three quantiles that a model forecasts to those that the user asked for."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from zoo.graph import Head, Prediction, Tensor, Window
+import zoo
+from zoo.graph import Head, Prediction, QuantileHead, Tensor, Window
 
-OUTER = 0.9  # the level of the upper trees, and 1 minus that of the lower ones
+OUTER = 0.9  # the upper level, and 1 minus the lower one
 
 
 class SplitNormalHead(Head):
@@ -22,6 +24,13 @@ class SplitNormalHead(Head):
         super().__init__(levels, mean)
         scores = np.array([NormalDist().inv_cdf(level) / NormalDist().inv_cdf(OUTER) for level in levels])
         self.shares = np.stack([0 * scores, 1 + 0 * scores, np.minimum(scores, 0), np.maximum(scores, 0)])
+
+    @classmethod
+    def instead_of(cls, settings: Any, usual: Head) -> Head:
+        """A network's `choose_head`."""
+        if not isinstance(usual, QuantileHead):
+            raise zoo.InputError("This model forecasts quantiles, so its --loss cannot be a likelihood.")
+        return cls(usual.levels, usual.mean)
 
     def value(self, output: Tensor, base: Tensor, window: Window) -> Tensor:
         return output[..., 0]
