@@ -11,6 +11,7 @@ from zoo.training.events.readings import Readings
 DAYS_AROUND = (0, -1, 1, -2, 2, -3, 3)
 STRETCH_DAYS, CLOSURE_DAYS = range(5, 43), range(7, 300)
 MIN_STRETCH_EFFECT = 0.25
+ORDINALS = ("first", "second", "third", "fourth")
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
@@ -32,6 +33,12 @@ def _dates(years: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return dates.astype(int), months, (dates - months).astype(int) + 1
 
 
+def _weeks(days: np.ndarray, months: np.ndarray, day: np.ndarray) -> dict[str, np.ndarray]:
+    """Whether each day is its month's first, second, third, fourth or last of that weekday."""
+    weeks = {name: (day - 1) // 7 == place for place, name in enumerate(ORDINALS)}
+    return weeks | {"last": (days + 7).astype("datetime64[D]") >= months + 1}
+
+
 def frequent_days(years: range) -> Iterator[CalendarEvent]:
     """Those that come about once a month or more often, as paydays and billing runs do."""
     days, months, day = _dates(years)
@@ -46,9 +53,8 @@ def frequent_days(years: range) -> Iterator[CalendarEvent]:
     yield _event("first working day of the month", working.astype(int))
     for number, weekday in enumerate(WEEKDAYS):
         chosen = (days + 3) % 7 == number
-        yield _event(f"last {weekday} of the month", days[chosen & (left < 7)])
-        for week, ordinal in enumerate(("first", "second", "third", "fourth")):
-            yield _event(f"{ordinal} {weekday} of the month", days[chosen & ((day - 1) // 7 == week)])
+        for ordinal, week in _weeks(days, months, day).items():
+            yield _event(f"{ordinal} {weekday} of the month", days[chosen & week])
         for weeks in 2, 3, 4:
             for first in range(weeks):
                 yield _event(f"one {weekday} in {weeks}", days[chosen][first::weeks])
@@ -60,12 +66,14 @@ def days_of_the_year(years: range) -> Iterator[CalendarEvent]:
     yield _event("quarter's end", days[np.isin(100 * month + day, (331, 630, 930, 1231))])
     for code in np.unique(100 * month + day):
         yield _event(_date_name(code), days[100 * month + day == code])
-    # The nth weekday of a month, or a day beside it, as Black Friday is beside the fourth Thursday.
-    for start in (1, 2, 8, 15, 22, 23, 25):
-        code = np.where((day >= start) & (day < start + 7), 10 * month + weekday, 0)
-        for one in np.unique(code)[1:]:
-            name = f"the {WEEKDAYS[one % 10]} from {_date_name(one // 10 * 100 + start)}"
-            yield _event(name, days[code == one])
+    # These come first, since a few years cannot tell them from the fourth Friday or the last Monday.
+    thanksgiving = days[(month == 11) & (weekday == 3) & ((day - 1) // 7 == 3)]
+    yield _event("Black Friday", thanksgiving + 1)
+    yield _event("Cyber Monday", thanksgiving + 4)
+    for ordinal, week in _weeks(days, months, day).items():
+        for code in np.unique(10 * month + weekday):
+            name = f"{ordinal} {WEEKDAYS[code % 10]} of {MONTHS[code // 10 - 1]}"
+            yield _event(name, days[week & (10 * month + weekday == code)])
     sundays = np.array([easter(year) for year in years], "datetime64[D]").astype(int)
     for offset in (*DAYS_AROUND, 39, 50):
         yield _event(f"Easter {offset:+} days", sundays + offset)
