@@ -112,9 +112,8 @@ def test_a_flagged_holiday_is_like_a_sunday_for_any_model(table):
     days = pd.date_range(end="2024-05-26", periods=500)
     holiday = np.isin(np.arange(500), [*range(9, 486, 31), 489, 499])
     values = np.where(holiday, 320, weekly_shop(days))
-    data = table({"shop": np.where(np.arange(500) < 486, values, np.nan)}, end=days[-1]).assign(
-        holiday=holiday
-    )
+    data = table({"shop": values}, end=days[-1]).assign(holiday=holiday)
+    data.loc[486:, "y"] = np.nan
     run = zoo.train(data, model="gp", horizon=14, future="holiday")
     np.testing.assert_allclose(run.forecast().forecast, values[-14:], rtol=0.1)
 
