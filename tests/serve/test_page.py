@@ -292,6 +292,8 @@ def test_events_are_listed_and_each_can_be_gone_to(page, tasks, tmp_path):
 
     click(page, "Try an example")
     expect(page.locator("#title")).to_have_text("1 event")
+    paste(page, "ds,y\n5000,1\n5001,9999")
+    expect(page.locator("#title")).to_have_text("Too little history to judge")
 
 
 def test_tiny_values_and_a_long_id_are_readable_on_a_phone(page, server, tmp_path):

@@ -65,9 +65,9 @@ def test_a_scorers_example_is_normal_but_for_its_spike(tmp_path):
     latency = random.normal(2000 + 300 * np.sin(hours * np.pi / 12), 50)
     times = np.datetime64("2023-01-01", "us") + hours.astype("timedelta64[h]")
     table = pl.DataFrame({"ds": times, "latency": latency, "idle": random.normal(1 - latency / 4000, 0.02)})
-    zoo.detect(table, target="latency,idle", out=tmp_path / "run")
+    zoo.detect(table, target="latency,idle", min_duration=3, out=tmp_path / "run")
     engine = OnnxEngine(tmp_path / "run/model.onnx")
     example = example_table(engine.signature, engine)
     assert 1500 < example["latency"].median() < 2500 and not example["latency"].is_in(latency.tolist()).any()
     flagged = zoo.detect(example, run=tmp_path / "run").table.filter("anomaly")
-    assert flagged["y"].max() == example["latency"].max() and len(flagged) < len(example) / 20
+    assert flagged["y"].max() > example["latency"].quantile(0.99) and len(flagged) < len(example) / 20

@@ -112,7 +112,8 @@ def _readings(signature: Signature, shape: Shape, target: int, steps: np.ndarray
     shares = shape.level + shape.wave * np.sin(2 * np.pi * steps / season)
     shares = np.clip(np.random.default_rng(target).normal(shares, shape.noise), 0, 1)
     if shape.spike and target == 0:
-        shares[-STEPS_SCORED // 4] = 2.5
+        steps_flagged = signature.alarm.min_duration if signature.alarm else 1
+        shares[-STEPS_SCORED // 4 - steps_flagged :][:steps_flagged] += 2
     decimals = 3 - math.floor(math.log10(width))
     return np.round(trained.low + width * shares, decimals)
 

@@ -16,6 +16,9 @@ export function knownAhead(model) {
   return covariates.filter((covariate) => covariate.role === "future").map((covariate) => covariate.name);
 }
 
+const eventsTitle = ({ rows, events }) =>
+  rows.some((row) => row.score !== null) ? counted(events.length, "event") : "Too little history to judge";
+
 /** A reply, arranged for drawing. */
 export function resultOf(model, reply) {
   const timed = "ds" in (reply.rows[0] ?? {});
@@ -23,7 +26,7 @@ export function resultOf(model, reply) {
   const seriesWith = (event) => seriesOf(rows.has(seriesOf(event)) ? event : reply.rows.find((row) => row.unique_id === event.unique_id));
   const cumulative = model.signature.cumulative;
   return {
-    title: reply.events ? counted(reply.events.length, "event") : cumulative ? "Running total" : TITLES[model.task],
+    title: reply.events ? eventsTitle(reply) : cumulative ? "Running total" : TITLES[model.task],
     fileName: `${model.name}-${TITLES[model.task].toLowerCase()}.csv`,
     timed,
     cumulative,
