@@ -12,6 +12,7 @@ from zoo_models.spectrum import fitted_autocovariance
 MAX_HISTORY = 1_800
 MAX_WEIGHTS = 700_000
 MIN_CYCLES = 2.2  # that a history must hold for a cycle to be modelled
+SPIKE = 1.3  # mean absolute changes. Chosen on origins before the test windows of the benchmark suite.
 WINDOWS = 300  # from which the spectrum is taken
 
 
@@ -73,7 +74,7 @@ def _solved(correlation: np.ndarray, length: int, horizon: int) -> tuple[np.ndar
 
 def _filled(values: Tensor, known: Tensor, season: int) -> Tensor:
     """Each gap takes the usual season, at the level of the nearest reading before it or else after it."""
-    length = values.shape[1]
+    length, observed = values.shape[1], known
     cycles, seen = (masked.fold(part[..., None], season)[..., 0] for part in (values, known))
     shape = masked.mean(cycles - masked.mean(cycles, seen, 2), seen) * float(length >= 2 * season)
     shape = tf.gather(shape[:, 0], np.arange(-length, 0) % season, axis=1)
@@ -82,4 +83,19 @@ def _filled(values: Tensor, known: Tensor, season: int) -> Tensor:
     for power in range(min((length - 1).bit_length(), 10)):  # a running last value, by doubling
         level += (1 - known) * masked.shift(level, 2**power)
         known = tf.maximum(known, masked.shift(known, 2**power))
-    return shape + level + (1 - known) * first
+    level += (1 - known) * first
+    return shape + _winsorised(level, observed, tf.abs(shape) / 2)  # a seasonal peak varies more
+
+
+def _winsorised(values: Tensor, known: Tensor, slack: Tensor) -> Tensor:
+    """With each value held near the median of itself and its neighbours, as by a Hampel filter."""
+    length = values.shape[1]
+    if length < 5:
+        return values
+    before = tf.gather(values, abs(np.arange(length) - 1), axis=1)
+    # By Tukey's rule for ends, so that the newest value may go on a steep trend.
+    after = tf.concat([values[:, 1:], 3 * values[:, -2:-1] - 2 * values[:, -3:-2]], 1)
+    median = tf.maximum(tf.minimum(before, after), tf.minimum(tf.maximum(before, after), values))
+    reach = SPIKE * masked.mean(tf.abs(values - before), known) + slack
+    reach *= np.float32(1) + (np.arange(length) == length - 1)
+    return tf.minimum(tf.maximum(values, median - reach), median + reach)

@@ -20,6 +20,8 @@ def factor(columns: dict[str, Tensor], history: Tensor, config: ModelConfig) -> 
     raw = [tf.math.log(columns[each.name]) if each.log else columns[each.name] for each in found]
     inputs, seen = masked.split_missing(tf.stack(raw, -1))
     inputs = (inputs - masked.mean(inputs[:, :context], seen[:, :context])) * seen
+    reach = np.array([each.reach for each in found])
+    inputs = tf.minimum(tf.maximum(inputs, -reach), reach)
     common = np.array([[each.slope] for each in found])
     slopes = common * np.array([[each.signed] for each in found])
     if any(each.trust for each in found):

@@ -72,6 +72,8 @@ class Elasticity(FrozenModel):
     """Whether its sign is sure, so that the core applies it. The others are only controlled for."""
     trust: float
     """How far each window's own slope counts beside this one, from 0 to 1."""
+    reach: float
+    """How far from its mean the covariate is followed. Beyond that, the data says nothing."""
     lag: int
     """The steps over which changes are compared."""
 

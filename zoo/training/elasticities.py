@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zoo.data.panel import Panel
+from zoo.metrics import known_mean
 from zoo.runtime.config import LOG_OFFSET, Elasticity
 from zoo.training.calendar import DAY
 from zoo.training.statistics import MAX_STEPS, spread_over
@@ -18,6 +19,7 @@ MIN_PRICES = 4  # distinct values, under which a covariate is a flag that models
 MAX_VARIATION = 0.5  # of a covariate within a series, as its logarithm's standard deviation
 MIN_SOLD = 0.8  # the share of a series' readings that must be positive
 SIGNIFICANT = 3  # standard errors
+MIN_REACH, REACH = 0.5, 6  # outright, and in standard deviations: of a logarithm from its mean
 RIDGE = 1e-3
 
 
@@ -40,11 +42,18 @@ def find_elasticities(panel: Panel, season: int, features: tuple[str, ...]) -> t
     rows = [own for own in rows if len(own) > 12 and np.mean(~(panel.target[own, 0] <= 0)) >= MIN_SOLD]
     if len(rows) < len(spread_over(panel)) / 2:
         return ()
-    like_a_price = [_is_like_a_price([panel.covariates[name][own] for own in rows]) for name in names]
-    if not any(like_a_price):
+    histories = ([panel.covariates[name][own] for own in rows] for name in names)
+    like_a_price = np.array([_is_like_a_price(each) for each in histories])
+    if not like_a_price.any():
         return ()
     lag = season if np.median(panel.lengths) >= 2.5 * season else 1
-    series = [_changes(panel, names, np.array(like_a_price), own, lag) for own in rows]
+    inputs = [_centred(panel, names, like_a_price, own) for own in rows]
+    deviation = 1.48 * np.nanmedian(np.abs(np.concatenate(inputs)), 0)
+    reach = np.where(like_a_price, np.fmax(MIN_REACH, REACH * deviation), 1e300)
+    series = [
+        _changes(np.clip(columns, -reach, reach), panel.target[own, 0], lag)
+        for columns, own in zip(inputs, rows, strict=True)
+    ]
     series = [changes for changes in series if len(changes.target) > len(names) + 2]
     if not series:
         return ()
@@ -52,11 +61,12 @@ def find_elasticities(panel: Panel, season: int, features: tuple[str, ...]) -> t
     slopes = _regression(pooled.design, pooled.target)[0]
     own = np.array([_regression(each.design, each.target) for each in series])
     found = []
-    for index, (name, log) in enumerate(zip(names, like_a_price, strict=True)):
-        in_a_feature = any(name in feature for feature in features)
+    for index, name in enumerate(names):
+        log, in_a_feature = bool(like_a_price[index]), any(name in feature for feature in features)
         signed = log and not in_a_feature and _has_one_sign(pooled, index, *own[:, :, index].T)
         trust = _trust(*own[:, :, index].T) if signed else 0
-        found.append(Elasticity(name=name, log=log, slope=slopes[index], signed=signed, trust=trust, lag=lag))
+        sizes = {"slope": slopes[index], "trust": trust, "reach": reach[index], "lag": lag}
+        found.append(Elasticity(name=name, log=log, signed=signed, **sizes))
     return tuple(found) if any(each.signed for each in found) else ()
 
 
@@ -71,10 +81,14 @@ def _is_like_a_price(series: list[np.ndarray]) -> bool:
     return bool(np.median(variation) < MAX_VARIATION)
 
 
-def _changes(panel: Panel, names: list[str], log: np.ndarray, rows: np.ndarray, lag: int) -> Changes:
+def _centred(panel: Panel, names: list[str], log: np.ndarray, rows: np.ndarray) -> np.ndarray:
     inputs = np.stack([panel.covariates[name][rows] for name in names], 1)
     inputs[:, log] = np.log(np.where(inputs[:, log] > 0, inputs[:, log], np.nan))
-    target = np.maximum(panel.target[rows, 0], 0)
+    return inputs - known_mean(inputs, 0)
+
+
+def _changes(inputs: np.ndarray, target: np.ndarray, lag: int) -> Changes:
+    target = np.maximum(target, 0)
     target = np.log(target + LOG_OFFSET * np.nanmean(target) + 1e-300)
     moved, changed = inputs[lag:] - inputs[:-lag], target[lag:] - target[:-lag]
     known = np.isfinite(moved).all(1) & np.isfinite(changed)

@@ -37,5 +37,5 @@ MODEL = zoo.Model(
     defaults={"anchor": "none", "skip": False},
     context=context,
     auto=110,
-    portfolio=((2.5, {}), (2, {"scaling": "log"})),
+    portfolio=((4.5, {}),),
 )

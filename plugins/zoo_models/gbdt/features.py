@@ -8,7 +8,7 @@ import tensorflow as tf
 from zoo.graph import Spec, Tensor, Window, calendar, masked, regression
 from zoo_models.kriging import Kriging
 
-KRIGED = 0.5  # its share of the base
+KRIGED = 0.7  # the Gaussian process's share of the base
 LAGS = 8  # of each cycle
 ANALOGS = 28
 MAX_REGRESSED = 12  # covariates

@@ -55,8 +55,8 @@ class BoostedTrees(SelfFittingNetwork):
     """Direct forecasting with gradient-boosted trees (Friedman 2001), grown by LightGBM.
 
     There is a row for each origin and step. A linear model weighs simple forecasts, such as the same hour of
-    the last weeks; four forests correct it to the median, two outer quantiles and the mean. Splits
-    are drawn at random, as in extremely randomised trees (Geurts, Ernst and Wehenkel 2006).
+    the last weeks and that of a Gaussian process. Four forests correct it to the median, two outer quantiles
+    and the mean. Splits are drawn at random, as in extremely randomised trees (Geurts et al. 2006).
     """
 
     def __init__(self, settings: Settings, spec: Spec) -> None:

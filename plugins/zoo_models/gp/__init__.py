@@ -14,5 +14,5 @@ MODEL = zoo.Model(
     defaults={"anchor": "none", "skip": False, "calendar": False},
     context=context,
     auto=105,
-    portfolio=((3, {"scaling": "log"}),),
+    portfolio=((2.5, {"scaling": "log"}),),
 )

@@ -19,5 +19,5 @@ MODEL = zoo.Model(
     search={"width": (32, 64, 128), "kernel": (2, 3), "dropout": (0.0, 0.1, 0.2)},
     defaults={"learning_rate": 0.008},
     auto=120,
-    portfolio=((3.5, {}),),
+    portfolio=((3, {}),),
 )

@@ -10,7 +10,7 @@ from zoo.tasks.forecast.members import FittedMember
 from zoo.tasks.forecast.validation import ValidationSet
 
 MAX_MEMBERS = 8
-MIN_SHARE = 0.04
+MIN_SHARE = 0.06
 # On origins before the benchmark suite's test windows, these did better than stacking or greedy selection.
 MIN_POWER, MAX_POWER = 6, 16
 HALF_TRUST = 400  # independent horizons held out
@@ -32,7 +32,7 @@ def combine(held_out: ValidationSet, fitted_members: list[FittedMember], priors:
     shares = np.array(priors, float)
     predictions = [fitted.prediction for fitted in fitted_members if fitted.prediction]
     if predictions:
-        losses = np.array([held_out.loss(prediction) for prediction in predictions]) + 1e-12
+        losses = np.array([_loss(held_out, prediction) for prediction in predictions]) + 1e-12
         trust = held_out.independent_horizons / (held_out.independent_horizons + HALF_TRUST)
         shares *= (losses.min() / losses) ** (MIN_POWER + trust * (MAX_POWER - MIN_POWER))
         # Networks that learned nothing are all the same anchor, which the graph should hold once.
@@ -43,6 +43,13 @@ def combine(held_out: ValidationSet, fitted_members: list[FittedMember], priors:
     order = np.argsort(-shares, kind="stable")[:MAX_MEMBERS]
     order = order[shares[order] >= min(MIN_SHARE * shares.sum(), shares.max())]
     return Ensemble([fitted_members[index] for index in order], shares[order] / shares[order].sum())
+
+
+def _loss(held_out: ValidationSet, prediction: Prediction) -> float:
+    """The squared errors of rare sales are much alike for all models, so there the quantiles decide."""
+    if held_out.config.point == "mean" and held_out.config.levels:
+        return held_out.loss(prediction._replace(point=held_out.actual))
+    return held_out.loss(prediction)
 
 
 def _same(first: Prediction, second: Prediction) -> bool:

@@ -30,6 +30,9 @@ from zoo.training.state import CHECKS, History
 # Chosen on origins before the competition sets' test windows, where a brief refit measured worse.
 REFIT_SHARE, REFIT_RATE, LAST_RATE = 0.55, 0.8, 0.05
 MAX_PREDICTED_AT_ONCE = 512
+# On origins before the suite's test windows, the smaller batch halved the time of long windows with
+# covariates, at the same error.
+MAX_BATCH, COSTLY_BATCH, LONG_WINDOW = 256, 96, 100
 
 _seeding = threading.Lock()  # Keras's seed is the whole process's, so members are built one at a time
 
@@ -146,7 +149,10 @@ class MemberTraining:
     def _schedule(self, options: TrainOptions, windows: int) -> Schedule:
         held_out = self.held_out
         steps = planning.default_steps(held_out.panel) if options.steps is None else options.steps
-        usual = min(int(np.clip(windows // 8, 32, 256)), memory.windows_at_once(self.member.signature))
+        signature = self.member.signature
+        costly = signature.table.covariates and signature.context + signature.horizon > LONG_WINDOW
+        largest = COSTLY_BATCH if costly else MAX_BATCH
+        usual = min(int(np.clip(windows // 8, 32, largest)), memory.windows_at_once(signature))
         schedule = Schedule(steps, options.batch_size or usual, REFIT_SHARE, LAST_RATE, REFIT_RATE)
         # A gain must exceed what chance gives on so few independent errors.
         errors = effective_sample_size(held_out.values * held_out.distinct, held_out.config.horizon)
