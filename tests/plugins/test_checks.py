@@ -87,8 +87,8 @@ class Unseeded(Sound):
 class KeepsAnAttribute(Sound):
     offset = 0.0
 
-    def prepare(self, practice):
-        self.offset = float(ops.max(practice.windows(8).target))
+    def prepare(self, data):
+        self.offset = float(ops.max(data.windows(8).target))
 
     def features(self, window):
         return super().features(window) - self.offset

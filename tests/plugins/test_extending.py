@@ -56,15 +56,15 @@ class Research(Network):
         self.add_loss(self.settings.penalty * ops.mean(ops.square(code)))
         return self.readout(code)
 
-    def prepare(self, practice):
+    def prepare(self, data):
         def error(window):
             return ops.mean(
                 ops.square(self.decode(self.encode(window.target[..., 0])) - window.target[..., 0])
             )
 
-        sample = practice.windows(64)
+        sample = data.windows(64)
         before = error(sample)
-        practice.minimise(error, practice.steps)
+        data.minimise(error, data.steps)
         self.restoring.assign([before, error(sample)])
 
 

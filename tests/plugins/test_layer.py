@@ -37,8 +37,8 @@ def test_pretrained_weights_are_loaded():
             super().__init__(settings, spec)
             self.level = self.add_weight((), "zeros")
 
-        def prepare(self, practice):
-            assert practice.windows(2).target.shape == (2, 3, 1)
+        def prepare(self, data):
+            assert data.windows(2).target.shape == (2, 3, 1)
             self.level.assign(7)
 
         def call(self, window, training=False):

@@ -22,7 +22,7 @@ def patches(steps: Tensor, size: int, at_start: bool = True) -> Tensor:
 
 
 class Dense(layers.Dense):
-    """Keras's, but on tokens it takes a third of the operators, and fuses with its bias and activation."""
+    """Keras's `Dense` in a third of the operators on tokens, which fuse with the bias and activation."""
 
     def call(self, inputs: Tensor) -> Tensor:
         outputs = super().call(tf.reshape(inputs, [-1, inputs.shape[-1]]))

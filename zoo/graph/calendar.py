@@ -34,7 +34,7 @@ def _day_and_minute(time: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def date(time: Tensor) -> Date:
-    """By the Gregorian calendar's arithmetic, in which 400 years have 146,097 days."""
+    """The date of each time, by Gregorian arithmetic, in which 400 years have 146,097 days."""
     day, minute = _day_and_minute(time)
     of_era = (day - DAYS_TO_1970 % 146_097 + 719_468) % 146_097  # 1970 began 719,468 days after 1 March 0
     year = (of_era - of_era // 1_460 + of_era // 36_524 - of_era // 146_096) // 365
@@ -71,7 +71,7 @@ def days_since_1970(time: Tensor) -> Tensor:
 
 
 def weekday(time: Tensor) -> Tensor:
-    """From 0 on a Monday."""
+    """The day of the week, from 0 on a Monday."""
     return _day_and_minute(time)[0] % 7
 
 
@@ -89,5 +89,5 @@ def _holidays(day: Tensor, holidays: Holidays) -> Tensor:
 
 
 def by_day(table: np.ndarray, day: Tensor) -> Tensor:
-    """A day outside the table gets the entry at its end, which is an ordinary day's."""
+    """Look each day up in a table. One outside it gets the entry at its end, an ordinary day's."""
     return tf.gather(table, tf.minimum(tf.maximum(day, 0), len(table) - 1))

@@ -72,7 +72,7 @@ class CovariateEncoder(keras.layers.Layer):
         return [*channels, 1 - tf.gather(known, self.gappy, axis=-1)] if self.gappy else channels
 
     def gated(self, channels: Tensor) -> Tensor:
-        """Turn the numbers down until they prove useful: a network is slow to unlearn a random input."""
+        """Scale numbers by a learned gate that starts low: a network is slow to unlearn a useless input."""
         if self.gates is None:
             return channels
         ones = tf.ones(channels.shape[-1] - 2 * self.relative)

@@ -112,7 +112,7 @@ class ExportableModel(keras.layers.Layer):
 
 
 def _variables(item: Any, path: str, seen: set[int]) -> Iterator[tuple[str, keras.Variable]]:
-    """Named by attribute, since Keras's own names depend on what else the process has built."""
+    """The variables by attribute path. Keras's own names depend on what else the process has built."""
     if id(item) in seen:
         return
     children: dict[Any, Any] = {}

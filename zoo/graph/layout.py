@@ -16,7 +16,7 @@ class Layout:
     horizon: int
 
     def fold(self, values: Tensor) -> Tensor:
-        """`[windows, steps, targets]` to a row for each target."""
+        """From `[windows, steps, targets]` to a row for each target."""
         if self.rows == 1:
             return values
         return tf.reshape(tf.transpose(values, [0, 2, 1]), [-1, values.shape[1], 1])

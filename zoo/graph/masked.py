@@ -13,13 +13,13 @@ def split_missing(values: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def mean(values: Tensor, known: Tensor, axis: int = 1) -> Tensor:
-    """Of the known values, keeping the axis; 0 if there are none."""
+    """The mean of the known values, keeping the axis; 0 if there are none."""
     count = tf.maximum(tf.reduce_sum(known, axis, keepdims=True), 1)
     return tf.reduce_sum(values * known, axis, keepdims=True) / count
 
 
 def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
-    """For float64 and a denominator that is not negative; 0 over 0 is 0.
+    """A quotient of float64 with a denominator that is not negative; 0 over 0 is 0.
 
     Adding a tiny number would not do: onnxruntime drops one that is zero as a float32.
     """

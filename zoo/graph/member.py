@@ -190,7 +190,7 @@ class Member(keras.layers.Layer):
         return total / count
 
     def _changes(self, target: Tensor, observed: Tensor) -> tuple[Tensor, Tensor]:
-        """Over one season, with 0 where either end is missing; and whether both are known."""
+        """The changes over one season, with 0 where either end is missing; and whether both are known."""
         season = 1 if self.member_config.anchor == "last" else self.anchor.seasons[0]
         pairs = observed * masked.shift(observed, season)
         return (target - masked.shift(target, season)) * pairs, pairs

@@ -88,7 +88,7 @@ class Network(WindowLayer):
         """Override to read the output, or to score it, in the model's own way."""
         return usual
 
-    def prepare(self, practice: TrainingData) -> None:
+    def prepare(self, data: TrainingData) -> None:
         """Override for work before the training loop: pretraining, fitting, loading weights."""
 
 

@@ -15,7 +15,7 @@ def known_rows(actual: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def regress(design: np.ndarray, wanted: np.ndarray, robust: bool, ridge: float = 1e-3) -> np.ndarray:
-    """Least squares, or if `robust` least absolute error, by reweighting."""
+    """Ridge regression; if `robust`, least absolute error by iteratively reweighted least squares."""
     weights, solution = np.ones(len(wanted)), np.zeros(design.shape[1])
     for _ in range(4 if robust else 1):
         if robust:

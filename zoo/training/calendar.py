@@ -17,7 +17,7 @@ COMPLETE = 0.7  # of the usual number of holidays, below which a year's are take
 
 
 def cycles_for(panel: Panel, asked: bool | None) -> tuple[Cycle, ...]:
-    """Unless asked, only cycles that the data has gone through a few times.
+    """The cycles of the calendar to use: unless asked for, only those that the data spans a few times.
 
     A model told the time of year from one year of data learns that year by heart. Monthly and coarser
     data shows its year within the context, and does without a `time` input.
@@ -49,7 +49,7 @@ def longer_cycles(panel: Panel, seasons: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def years_covered(panel: Panel) -> range:
-    """Those of the data, a few before them, and those that a run may be used in."""
+    """The years of the data, a few before them, and those that a run may be used in."""
     series = np.arange(len(panel))
     ends = [panel.wall_seconds(series, 0 * series).min(), panel.wall_seconds(series, panel.sizes).max()]
     first, last = (np.array(ends, "datetime64[s]").astype("datetime64[Y]").astype(int) + 1970).tolist()

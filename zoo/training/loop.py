@@ -88,7 +88,7 @@ class Loop:
         return history
 
     def _agreed(self, validate: Validator) -> Validator:
-        """Rounding may differ between workers, which must all stop at the same step."""
+        """Validate by the chief's loss. Rounding may differ between workers, which must stop together."""
         return lambda: float(self.strategy.broadcast(validate()))
 
     def _tell_callbacks(self, stage: Stage, record: EvalRecord) -> None:

@@ -189,7 +189,7 @@ class RunningOptions(ClusterOptions):
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> Self:
-        """Those that are among `options`, which loses them."""
+        """Remove these options from `options`, and parse them."""
         return cls.parse({name: options.pop(name, None) for name in cls.model_fields})
 
     @field_validator("strategy")

@@ -153,7 +153,7 @@ def default_context(panel: Panel, config: ModelConfig, wanted: Context = None) -
 
 
 def _longest_closure(config: ModelConfig) -> int:
-    """In days, over which a context must reach back to see the level."""
+    """The longest closure in days. A context must reach back over it to see the level."""
     closed = (np.array(event.days) for event in config.events if event.factor < CLOSED)
     runs = (np.diff(np.flatnonzero(np.diff(days, prepend=-np.inf, append=np.inf) > 1)) for days in closed)
     return max((int(lengths.max()) for lengths in runs if lengths.max() > 1), default=0)
@@ -191,7 +191,7 @@ def default_steps(panel: Panel) -> int:
 
 
 def _tokens(config: ModelConfig, context: int) -> int:
-    """Fewer are quicker, and as accurate while each spans no more than a horizon and holds no covariate."""
+    """The tokens in a window. Fewer suffice where each spans at most a horizon, without covariates."""
     return 7 if context + config.horizon <= 7 * config.horizon and not config.table.covariates else 10
 
 
@@ -231,7 +231,7 @@ def _seasons(panel: Panel, options: TrainOptions) -> tuple[int, ...]:
 
 
 def _point(panel: Panel, options: TrainOptions, season: int) -> Literal["median", "mean"]:
-    """A loss that aims at one of the two decides; then the user; then the data."""
+    """Whether to forecast the mean or the median: as the loss implies, the user asks, or the data suggests."""
     loss = options.loss
     name = loss if isinstance(loss, str) else getattr(loss, "name", getattr(loss, "__name__", ""))
     aim = AIMS.get(name.lower().replace("_", ""))
@@ -245,14 +245,14 @@ def _point(panel: Panel, options: TrainOptions, season: int) -> Literal["median"
 
 
 def _takes_events(options: TrainOptions) -> bool:
-    """A baseline stays what its name says."""
+    """Whether calendar events apply. They do not to a baseline, which must stay what its name says."""
     return options.task == "forecast" and (
         options.model == AUTO or not registry().models[options.model].baseline
     )
 
 
 def _takes_elasticities(options: TrainOptions) -> bool:
-    """Not a network that was asked for without the paths around it, nor one that was pretrained."""
+    """Whether elasticities apply: not to a pretrained network, nor to one that was asked for bare."""
     model = registry().models[options.model]
     own_anchor = model.defaults.get("anchor") == "none"
     return _takes_events(options) and not model.pretrained and (options.skip or own_anchor)

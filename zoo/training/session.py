@@ -64,7 +64,7 @@ class Session(ExitStack):
         return resources.within(options.time_limit, self.started)
 
     def _claim(self, lock: Path) -> None:
-        """A second training would share the checkpoint, and find the folder taken when it ends."""
+        """Lock the output folder. A second training would share the checkpoint."""
         from filelock import FileLock, Timeout
 
         try:

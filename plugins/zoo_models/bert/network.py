@@ -36,9 +36,9 @@ class BERT(Network):
     def call(self, window: Window, training: bool = False) -> Tensor:
         return self.readout(masked.part(self.encode(window), self.tokens.counts[0]))
 
-    def prepare(self, practice: TrainingData) -> None:
+    def prepare(self, data: TrainingData) -> None:
         if self.settings.pretrain:
-            practice.minimise(self.restoring_error, self.settings.pretrain)
+            data.minimise(self.restoring_error, self.settings.pretrain)
 
     def restoring_error(self, window: Window) -> Tensor:
         count, patch = self.tokens.counts[0], self.tokens.patch

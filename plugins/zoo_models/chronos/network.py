@@ -83,8 +83,8 @@ class Chronos(Network):
         x = tf.concat([x[:, :-ahead], tf.zeros_like(x[:, :1]) + self.separator, x[:, -ahead:]], 1)
         return tf.reshape(x, [-1, width]), Layout(visible, self.behind + 1 + ahead, self.settings)
 
-    def prepare(self, practice: TrainingData) -> None:
-        if not np.any(practice.windows(256).observed):
+    def prepare(self, data: TrainingData) -> None:
+        if not np.any(data.windows(256).observed):
             raise InputError(
                 "'chronos' forecasts from the target's history, and this run has none to show it."
             )

@@ -113,9 +113,9 @@ class MiniRocket(RidgeNetwork):
         static = tf.tile(window.static, [1, COUNT])
         return join(*(layer(view, begun) for layer, view, begun in self._paired(window)), static)
 
-    def prepare(self, practice: TrainingData) -> None:
+    def prepare(self, data: TrainingData) -> None:
         done = 0
-        for layer, view, begun in self._paired(practice.windows(COUNT)):
+        for layer, view, begun in self._paired(data.windows(COUNT)):
             some = np.random.permutation(COUNT)[:16]
             layer.fit(tf.gather(view, some), tf.gather(begun, some), done)
             done += COUNT * layer.biases.shape[1]

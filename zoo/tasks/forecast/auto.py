@@ -101,7 +101,7 @@ def _changes(held_out: ValidationSet, context: int) -> list[dict[str, Any]]:
 def _run_trials(
     held_out: ValidationSet, candidates: Sequence[Candidate], resources: Resources, at_least_one: bool
 ) -> list[Trial]:
-    """Those that finish. When time is short, the later ones are left out."""
+    """Run the trials, and return those that finish. When time is short, the later ones are left out."""
     jobs = [
         partial(_trial, held_out, candidate, resources, at_least_one and not place)
         for place, candidate in enumerate(candidates)

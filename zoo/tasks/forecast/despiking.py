@@ -15,7 +15,7 @@ MAX_READINGS = 2_000_000  # in a larger panel a glitch is too few of the windows
 
 
 def despiked(panel: Panel, until: np.ndarray, config: ModelConfig) -> Panel:
-    """Cleaned up to `until`, a context at a time. One pass costs far less than cleaning each batch would."""
+    """The panel without glitches up to `until`. One pass costs far less than cleaning each batch."""
     if panel.target.size > MAX_READINGS:
         return panel
     signature, target = config.signature(), panel.target.copy()

@@ -30,7 +30,7 @@ class Forecaster(ExportableModel):
         self.stretch = self.add_weight((config.horizon, 1, len(config.levels)), "ones", trainable=False)
 
     def outlook(self, inputs: Inputs) -> Prediction:
-        """Before calibration and clipping, for inputs that are the length of the context."""
+        """The members' weighted mean before calibration and clipping, for inputs as long as the context."""
         despiked = [member.member_config.despike for member in self.members]
         cleaned = cleaned_inputs(self.config, inputs) if any(despiked) else inputs
         predictions = [
@@ -49,7 +49,7 @@ class Forecaster(ExportableModel):
         return outputs if several else {name: values[:, :, 0] for name, values in outputs.items()}
 
     def finished(self, prediction: Prediction, history: Tensor | None = None) -> Inputs:
-        """Calibrated and clipped, with an axis of targets."""
+        """The outputs, calibrated and clipped, with an axis of targets."""
         outputs = {"forecast": prediction.point[..., None]}
         if self.config.levels:
             outputs["quantiles"] = self._calibrated(prediction)

@@ -25,7 +25,7 @@ class Candidate:
     share: float
 
     def varied(self, changes: Mapping[str, Any], given: TrainOptions, seed: int) -> "Candidate":
-        """With those of the `changes` that the user has not overruled."""
+        """This candidate with those of the `changes` that the user has not overruled."""
         changes = {name: value for name, value in changes.items() if name not in given.model_fields_set}
         label = ", ".join([self.label, *(f"{name} {value}" for name, value in changes.items())])
         return replace(self, label=label, options=self.options.replace(**changes, seed=seed))

@@ -101,7 +101,7 @@ class ValidationSet:
 
 
 def say_if_beaten(scores: dict[str, Scores], config: ModelConfig) -> None:
-    """`scores` has the model's first, then the baselines'."""
+    """Warn if a baseline beat the model. `scores` has the model's first, then the baselines'."""
     measure = "rmse" if config.point == "mean" else "mase"
     if any(found[measure] is None for found in scores.values()):
         measure = "mae"
