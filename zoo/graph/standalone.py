@@ -1,6 +1,6 @@
 """Any zoo network as a plain Keras layer, without the core's scaling, anchor, skip and calibration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -29,18 +29,49 @@ class Sizes(FrozenModel):
     quantiles: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = ()
 
 
-def network(name: str, context: int, horizon: int, **options: Any) -> "Standalone":
-    """A model from `zoo models` as a Keras layer, for use in a model of your own.
+def network(
+    name: str,
+    context: int,
+    horizon: int,
+    *,
+    season: int = 1,
+    quantiles: Sequence[float] = (),
+    targets: int = 1,
+    multivariate: bool = False,
+    past: int = 0,
+    future: int = 0,
+    static: int = 0,
+    **settings: Any,
+) -> "Standalone":
+    """A model as a Keras layer, for use in a model of your own. Scale the inputs yourself; NaN means missing.
 
-    The options are `season`, `quantiles`, `multivariate`, the channel counts `targets`, `past`, `future`
-    and `static`, and the model's own settings. Scale the inputs yourself; NaN means missing.
+    Args:
+        name: A name from `zoo models`.
+        context: Steps of history that the layer takes.
+        horizon: Steps that it forecasts.
+        season: Steps in the main cycle.
+        quantiles: Levels to give on a last axis, in place of a point forecast.
+        targets: Channels of the history.
+        multivariate: Let the network see all targets together.
+        past: Channels of the covariates that are known up to the present.
+        future: Channels of those known ahead.
+        static: Channels of those that are constant in a series.
+        **settings: The model's own, such as `width`.
+
+    Returns:
+        A layer from `[batch, context]` to `[batch, horizon]`, with a further axis for several targets.
+
+    Example:
+        >>> layer = zoo.network("tcn", context=48, horizon=12, season=12, width=32)
     """
-    sizes = {key: options.pop(key) for key in Sizes.model_fields if key in options}
+    sizes: dict[str, Any] = {"context": context, "horizon": horizon, "season": season, "quantiles": quantiles}
+    sizes |= {"targets": targets, "multivariate": multivariate}
+    sizes |= {"past": past, "future": future, "static": static}
     model = registry().models[name]
     if issubclass(resolve(model.network), SelfFittingNetwork):
         raise InputError(f"{name} is not trained by gradients, so it is of no use as a layer. Use zoo.train.")
-    model.fetch(model.settings.parse(options, "setting"))
-    layer = Standalone(name, {"context": context, "horizon": horizon, **sizes}, options)
+    model.fetch(model.settings.parse(settings, "setting"))
+    layer = Standalone(name, sizes, settings)
     layer.network.prepare(_DummyData(layer))
     return layer
 
