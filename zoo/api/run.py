@@ -21,7 +21,7 @@ from zoo.plugin.registry import registry, resolve
 from zoo.runtime import folder, weights
 from zoo.runtime.bulk import forecast_jobs
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.forecast_plan import continues, open_plan
+from zoo.runtime.forecast_plan import open_plan
 from zoo.runtime.manifest import RunManifest
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.plausibility import require_same_tensors
@@ -135,7 +135,7 @@ class Run(Generic[Frame_co]):
         A series that fills the context by itself is not joined, unless `any_length`.
         """
         panel, context = self.predictor.read(data, options), self.signature.context
-        has_history = folder.WINDOW in self.files and continues(self.signature)
+        has_history = folder.WINDOW in self.files and self.signature.continues
         if not has_history or not (any_length or (panel.lengths < context).any()):
             return panel
         joined = with_stored_history(self.last_window, panel, context, any_length)
@@ -357,7 +357,7 @@ class Run(Generic[Frame_co]):
         self.signature.require("forecast")
         if data is not None:
             return self.read(data, options, any_length=options.origin is not None)
-        if options.origin is not None or self.signature.episodes or not self.signature.reads_history:
+        if options.origin is not None or not self.signature.continues:
             raise InputError("Give the data to forecast: a run keeps only the last window of each series.")
         if not self.last_window.lengths.any():
             raise InputError("Give the data to forecast: this run had too many series to keep their history.")

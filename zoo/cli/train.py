@@ -57,14 +57,13 @@ def _next_command(run: "Run") -> str:
     signature = run.signature
     if signature.label:
         return "classify DATA"
-    if signature.episodes or not signature.reads_history:
+    if not signature.continues:
         return "forecast DATA"
     lacking = signature.table.having("future") and (run.last_window.sizes == run.last_window.lengths).all()
     return "forecast --template -o future.csv" if lacking else "forecast"
 
 
 def _summarise(run: "Run") -> None:
-    from zoo.runtime.forecast_plan import continues
     from zoo.tasks.classify import predict
 
     summary, signature = run.manifest.summary, run.signature
@@ -82,7 +81,7 @@ def _summarise(run: "Run") -> None:
         rows = ([model, *map(scores.get, names)] for model, scores in summary.validation.items())
         headings = [(predict.HEADINGS | HEADINGS).get(name, name) for name in names]
         print_table(["model", *headings], rows, f"{summary.windows:,} held out")
-    if signature.task == "forecast" and continues(signature):
+    if signature.task == "forecast" and signature.continues:
         _preview(run)
 
 

@@ -11,7 +11,7 @@ from zoo.messages import listed
 from zoo.report.chart import interval_name, series_name
 from zoo.report.forecast import charts_of
 from zoo.report.page import Section, Table
-from zoo.runtime.forecast_plan import continues, plan_forecast, with_recent_history
+from zoo.runtime.forecast_plan import plan_forecast, with_recent_history
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import Forecast, Predictor
 
@@ -23,7 +23,7 @@ MAX_SUMMED = 2_000  # series; the parts of more would slow training down for the
 def outlook_section(predictor: Predictor, panel: Panel) -> Section:
     """The largest totals, or else the largest series. Without a plan, covariates go on as they were."""
     signature, count = predictor.signature, len(panel)
-    if not continues(signature):
+    if not signature.continues:
         return Section("", [])
     panel = with_recent_history(panel, signature.context)
     if summed := bool(signature.totals) and count <= MAX_SUMMED:

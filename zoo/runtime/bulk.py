@@ -11,7 +11,7 @@ from zoo.data.future import blank_future, lengths_at
 from zoo.data.panel import Panel
 from zoo.data.unseen import last_positions
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.forecast_plan import continues, open_plan, steps_ahead, with_recent_history
+from zoo.runtime.forecast_plan import open_plan, steps_ahead, with_recent_history
 from zoo.runtime.options import ForecastOptions
 from zoo.runtime.predictor import Forecast, Predictor
 
@@ -24,7 +24,7 @@ def forecast_jobs(
 ) -> Iterator[Callable[[], Forecast]]:
     """Every series is in one job. With the ONNX `model`, the jobs can be sent elsewhere."""
     signature, series, sizes = predictor.signature, np.arange(len(panel)), panel.sizes
-    windowed = continues(signature)
+    windowed = signature.continues
     kept = sizes - np.maximum(0, panel.lengths - signature.context) * (windowed and options.origin is None)
     horizon = steps_ahead(signature, panel, options)
     count = max(-(-int(kept.sum() + horizon * len(panel)) // STEPS), MIN_SPREAD if model else 1)

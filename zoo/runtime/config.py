@@ -175,6 +175,11 @@ class ModelConfig(FrozenModel):
             names[covariate.name] = name
         return names
 
+    @property
+    def continues(self) -> bool:
+        """As `Signature.continues`."""
+        return self.history and not self.episodes
+
     def signature(self) -> Signature:
         forecaster = self._forecaster()
         if self.label:

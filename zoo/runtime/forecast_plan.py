@@ -50,7 +50,7 @@ def plan_forecast(signature: Signature, panel: Panel, options: ForecastOptions, 
         panel = panel.noting(*plan.rows.table.notes)
     if options.origin is not None:
         panel = at_origin(panel, options.origin)
-    if continues(signature):
+    if signature.continues:
         panel = with_recent_history(panel, signature.context)
         found = _continuing(signature, panel, horizon, options, plan)
     else:
@@ -75,14 +75,9 @@ def open_plan(
     return read_plan(fetch(future, options.future_query), panel, options, established)
 
 
-def continues(signature: Signature) -> bool:
-    """Whether a forecast goes on from the end of each history. Otherwise it fills in the table's own rows."""
-    return signature.reads_history and not signature.episodes
-
-
 def steps_ahead(signature: Signature, panel: Panel, options: ForecastOptions) -> int:
     """--horizon, or else the trained one, made longer if the latest series would stop short of --end."""
-    if options.horizon or options.end is None or not continues(signature) or _against_feeding_back(signature):
+    if options.horizon or options.end is None or not signature.continues or _against_feeding_back(signature):
         return options.horizon or signature.horizon
     steps = int(steps_until(panel, options.end, options.origin).min())
     if steps > (most := MAX_HORIZONS * signature.horizon):

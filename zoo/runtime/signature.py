@@ -85,6 +85,11 @@ class Signature(FrozenModel):
     """A request of generated values, and the reply to it."""
 
     @property
+    def continues(self) -> bool:
+        """Whether a forecast goes on from the end of a history, unlike an episode's or a simulation's."""
+        return self.reads_history and not self.episodes
+
+    @property
     def reads_history(self) -> bool:
         return any(tensor.name == "history" for tensor in self.inputs)
 

@@ -14,7 +14,6 @@ from zoo.data.panel import Panel
 from zoo.messages import InputError
 from zoo.runtime import folder
 from zoo.runtime.engine import OnnxEngine
-from zoo.runtime.forecast_plan import continues
 from zoo.runtime.verify import Case, verify
 from zoo.serve.options import ServeOptions
 
@@ -73,7 +72,7 @@ def load_version(name: str, candidate: Candidate, options: ServeOptions, scratch
     verify(engine, [example], "The graph")
     calls = timeit.repeat(lambda: engine(example.request), timer=time.thread_time, repeat=3, number=1)
     history = None
-    if window and signature.task == "forecast" and continues(signature):
+    if window and signature.task == "forecast" and signature.continues:
         history = store.panel_from_bytes(window, signature.table)
         if not options.with_history:
             history = replace(history, target=np.empty((0, 0)), covariates={}, labels={})

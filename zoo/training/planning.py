@@ -126,7 +126,7 @@ def member_config(panel: Panel, config: ModelConfig, options: TrainOptions) -> M
         scaling=options.scaling,
         anchor=options.anchor,
         skip=options.skip,
-        despike=options.despike and options.task == "forecast" and config.history and not config.episodes,
+        despike=options.despike and options.task == "forecast" and config.continues,
         events=config.has_events and _takes_events(options),
         elasticities=bool(config.elasticities) and _takes_elasticities(options),
         linear_steps=MAX_LINEAR_STEPS,
@@ -191,7 +191,7 @@ def default_steps(panel: Panel) -> int:
 
 
 def _tokens(config: ModelConfig, context: int) -> int:
-    """The tokens in a window. Fewer suffice where each spans at most a horizon, without covariates."""
+    """The tokens in a window: fewer where each spans at most a horizon, without covariates."""
     return 7 if context + config.horizon <= 7 * config.horizon and not config.table.covariates else 10
 
 
@@ -231,7 +231,7 @@ def _seasons(panel: Panel, options: TrainOptions) -> tuple[int, ...]:
 
 
 def _point(panel: Panel, options: TrainOptions, season: int) -> Literal["median", "mean"]:
-    """Whether to forecast the mean or the median: as the loss implies, the user asks, or the data suggests."""
+    """The mean or the median: as the loss implies, or else the user asks, or else the data suggests."""
     loss = options.loss
     name = loss if isinstance(loss, str) else getattr(loss, "name", getattr(loss, "__name__", ""))
     aim = AIMS.get(name.lower().replace("_", ""))

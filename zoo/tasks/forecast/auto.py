@@ -85,7 +85,7 @@ def _further(
 def _changes(held_out: ValidationSet, context: int) -> list[dict[str, Any]]:
     """The options that most often helped on origins before the competition sets' test windows."""
     config = held_out.config
-    if config.episodes or not config.history:
+    if not config.continues:
         return [{"optimizer": "muon"}, {}]
     longer = planning.default_context(held_out.panel, config, 2 * context)
     shorter = config.season * max(2, context // 2 // config.season)

@@ -31,7 +31,7 @@ def calibrate(held_out: ValidationSet, prediction: Prediction) -> np.ndarray:
         effective_sample_size(held_out.values, config.horizon) if held_out.values >= MIN_VALUES else 0
     )
     gaps = quantiles - median[..., None]
-    if config.history and not config.episodes and np.allclose(gaps, gaps[:, :1], rtol=0.01, atol=0):
+    if config.continues and np.allclose(gaps, gaps[:, :1], rtol=0.01, atol=0):
         # The model has learned nothing of its errors.
         trust = independent / (independent + HALF_TRUST)
         return factors**trust * _usual_growth(held_out)[:, None] ** (1 - trust)

@@ -34,7 +34,7 @@ def plan(panel: Panel, options: TrainOptions) -> tuple[Panel, ModelConfig]:
         return panel, planning.plan(panel, options)
     bottom = hierarchy.without_totals(panel)
     config = planning.plan(bottom, options)
-    if config.cumulative or config.episodes or not config.history:
+    if config.cumulative or not config.continues:
         raise InputError("--totals cannot go with --cumulative, --episodes or --context 0.")
     if any(getattr(options, bound, None) not in (None, "none", 0) for bound in ("min", "max")):
         raise InputError("A bound of each series is no bound of their sum. Leave out --totals, or the bound.")
