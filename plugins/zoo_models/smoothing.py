@@ -1,5 +1,6 @@
 """Exponential smoothing, fitted to each window inside the graph by running many candidates side by side."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,7 +52,7 @@ class Smoothing(Network):
         return output + (1 - head.centres()) * spread[..., None]
 
     def _length(self) -> int:
-        return -(-self.spec.context // self.season) * self.season
+        return math.ceil(self.spec.context / self.season) * self.season
 
     def _fit(self, values: Tensor, seen: Tensor, growth: Tensor, unit: Tensor) -> tuple[Tensor, Tensor]:
         """The forecast and its variance. Each form of each window is a row, until they are averaged."""
@@ -71,7 +72,7 @@ class Smoothing(Network):
         ahead = np.arange(1, self.spec.horizon + 1, dtype="float32")
         reach = np.cumsum(grid.damping**ahead, -1)
         line = trend @ np.concatenate([np.ones_like(reach), reach], 1)
-        seasonal = tf.tile(shape, [1, 1, -(-len(ahead) // shape.shape[-1])])[..., : len(ahead)]
+        seasonal = tf.tile(shape, [1, 1, math.ceil(len(ahead) / shape.shape[-1])])[..., : len(ahead)]
         forecasts = line + seasonal * factor(line, growth)
         # How far an error moves each later forecast. This is exact for additive candidates.
         echoes = (grid.alpha + grid.beta * reach + grid.gamma * (ahead % self.season == 0)) ** 2

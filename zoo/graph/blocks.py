@@ -1,5 +1,6 @@
 """Building blocks for networks. They are written to train quickly on a CPU and to export cleanly."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -39,7 +40,7 @@ class Tokens(WindowLayer):
     def __init__(self, spec: Spec, width: int, patch: int | None = None, positions: bool = False) -> None:
         super().__init__()
         self.patch = patch or spec.patch
-        self.counts = (-(-spec.context // self.patch), -(-spec.horizon // self.patch))
+        self.counts = (math.ceil(spec.context / self.patch), math.ceil(spec.horizon / self.patch))
         self.context, self.horizon = Dense(width), Dense(width, use_bias=False)
         self.static = Dense(width, use_bias=False) if spec.static else None
         small = keras.initializers.RandomNormal(stddev=0.2)
@@ -102,7 +103,7 @@ class Attention(layers.Layer):
 
     def __init__(self, width: int, heads: int, causal: bool = False) -> None:
         super().__init__()
-        self.heads, self.size, self.causal = heads, -(-width // heads), causal
+        self.heads, self.size, self.causal = heads, math.ceil(width / heads), causal
         self.query, self.key, self.value = (Dense(self.heads * self.size, use_bias=False) for _ in "qkv")
         self.merge = Dense(width)
 

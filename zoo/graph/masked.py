@@ -1,5 +1,7 @@
 """Arithmetic over time on tensors with missing values. Time is axis 1."""
 
+import math
+
 import numpy as np
 import tensorflow as tf
 
@@ -86,4 +88,4 @@ def project(values: Tensor, matrix: Tensor) -> Tensor:
 
 def repeat(cycle: Tensor, steps: int) -> Tensor:
     """A cycle repeated until it is `steps` long."""
-    return part(tf.tile(cycle, [1, -(-steps // cycle.shape[1]), 1]), 0, steps)
+    return part(tf.tile(cycle, [1, math.ceil(steps / cycle.shape[1]), 1]), 0, steps)

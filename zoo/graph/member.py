@@ -1,5 +1,6 @@
 """One network with everything around it: raw inputs in, real units out."""
 
+import math
 from dataclasses import replace
 from typing import get_args
 
@@ -46,7 +47,7 @@ class Member(keras.layers.Layer):
         self.targets = len(config.table.targets)
         block = config.block
         self.layout = Layout(1 if multivariate or head else self.targets, block, config.horizon)
-        context, horizon = -(-member_config.context // block), -(-config.horizon // block)
+        context, horizon = math.ceil(member_config.context / block), math.ceil(config.horizon / block)
         seasons = tuple(season // block for season in config.seasons if season % block == 0) or (1,)
 
         self.scaler = TargetScaler(self.targets, member_config.scaling)

@@ -1,5 +1,6 @@
 """What a picture shows, apart from how it is drawn: by `svg` in a page, or by `image` in a file."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -87,7 +88,7 @@ def evenly(count: int, most: int) -> np.ndarray:
 
 def outline(label: str, values: np.ndarray) -> Line:
     """A whole series. A long one is drawn by the extremes of each stretch, so that no spike is lost."""
-    size = -(-len(values) // MAX_POINTS)
+    size = math.ceil(len(values) / MAX_POINTS)
     stretches = np.pad(values, (0, -len(values) % size), constant_values=np.nan).reshape(-1, size)
     extremes = [np.nan_to_num(sign * stretches, nan=-np.inf).argmax(1) for sign in (1, -1)]
     steps = np.unique(np.arange(len(stretches)) * size + extremes)

@@ -1,5 +1,6 @@
 """The page and the picture of a run's errors since it was trained."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ MAX_POINTS = 60  # beyond this many periods, neighbours are pooled: one day's co
 
 
 def record_charts(manifest: RunManifest, record: Record) -> list[Chart]:
-    size, levels = -(-len(record) // MAX_POINTS), manifest.config.levels
+    size, levels = math.ceil(len(record) / MAX_POINTS), manifest.config.levels
     record = record.pooled((np.arange(len(record)) + -len(record) % size) // size)
     x = np.arange(len(record))
     ticks = {float(at): manifest.config.table.grid.show_at(record.starts[at]) for at in evenly(len(x), 5)}

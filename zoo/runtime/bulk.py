@@ -1,5 +1,6 @@
 """A forecast of very many series, as jobs of a few thousand series each."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -27,7 +28,7 @@ def forecast_jobs(
     windowed = signature.continues
     kept = sizes - np.maximum(0, panel.lengths - signature.context) * (windowed and options.origin is None)
     horizon = steps_ahead(signature, panel, options)
-    count = max(-(-int(kept.sum() + horizon * len(panel)) // STEPS), MIN_SPREAD if model else 1)
+    count = max(math.ceil(int(kept.sum() + horizon * len(panel)) / STEPS), MIN_SPREAD if model else 1)
     future = open_plan(future, panel, options)
     # Totals and new products rest on all the other series.
     if count == 1 or signature.totals or (future is not None and len(future.new)):

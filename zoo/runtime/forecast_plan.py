@@ -1,5 +1,6 @@
 """Which steps a forecast covers, and the windows that produce them."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -110,7 +111,7 @@ def _continuing(
 ) -> ForecastPlan:
     _check_horizon(signature, horizon)
     # The graph reads whole horizons, however few of their steps are wanted.
-    reach, stopped, new = -(-horizon // signature.horizon) * signature.horizon, None, None
+    reach, stopped, new = math.ceil(horizon / signature.horizon) * signature.horizon, None, None
     if signature.totals:
         panel, stopped = _still_selling(signature, panel)
     if plan is not None and len(plan.new):

@@ -1,5 +1,6 @@
 """Tables in, forecast tables out, around a graph that only knows tensors."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -133,7 +134,7 @@ class Predictor:
         signature.require("forecast")
         trained = signature.horizon
         horizon = horizon or trained
-        rounds = -(-horizon // trained)
+        rounds = math.ceil(horizon / trained)
         engine: Engine = self._call if rounds == 1 else partial(self._recurse, rounds=rounds)
         engine = with_components(signature, engine) if components else engine
         summed = bool(signature.totals) and has_totals(panel)

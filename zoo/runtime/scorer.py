@@ -1,5 +1,6 @@
 """What a run stores of an anomaly scorer, and the tensors of its graph."""
 
+import math
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -82,7 +83,7 @@ class Alarm(FrozenModel):
     def context(self, forecaster_context: int, season: int) -> int:
         """The steps of history that a score rests on."""
         if not self.scoring:
-            return max(forecaster_context, 200, self.memory) + 3 * season * -(-8 // season) + 13
+            return max(forecaster_context, 200, self.memory) + 3 * season * math.ceil(8 / season) + 13
         recent = self.min_duration + self.echo(forecaster_context) + self.scoring.longest + FORECAST_LAGS
         return recent + BLOCKS * self.scoring.block + MAX_FILLED
 

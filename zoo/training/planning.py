@@ -1,5 +1,6 @@
 """From a panel and a user's options to a config. Every default follows from the data."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -116,7 +117,7 @@ def member_config(panel: Panel, config: ModelConfig, options: TrainOptions) -> M
     if not config.history:
         options = options.over({"scaling": "global", "anchor": "none"})
     context = options.context or default_context(panel, config, model.context)
-    context = -(-context // config.block) * config.block
+    context = math.ceil(context / config.block) * config.block
     return MemberConfig(
         model=model.name,
         package=models.package(model.name),
@@ -149,7 +150,7 @@ def default_context(panel: Panel, config: ModelConfig, wanted: Context = None) -
     usual = max(int(np.clip(np.median(panel.lengths) / 4, least, most)), 2 * config.seasons[-1])
     wanted = wanted or min(usual, max(MAX_DEFAULT_CONTEXT * config.block, horizon, 2 * season))
     context = max(2, min(wanted + _longest_closure(config), int(np.quantile(panel.lengths, 0.9))))
-    return -(-context // season) * season
+    return math.ceil(context / season) * season
 
 
 def _longest_closure(config: ModelConfig) -> int:

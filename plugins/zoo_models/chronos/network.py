@@ -1,5 +1,7 @@
 """Chronos-2 (Ansari and others, 2025; arxiv.org/abs/2510.15821), with its published weights."""
 
+import math
+
 import numpy as np
 import tensorflow as tf
 from safetensors import safe_open
@@ -35,7 +37,10 @@ class Chronos(Network):
                 "Train with a shorter --horizon; `zoo forecast --horizon` can then go further."
             )
         self.context, self.variates = min(spec.context, MAX_CONTEXT), spec.targets + spec.columns
-        self.behind, self.ahead = -(-self.context // PATCH), -(-spec.horizon // PATCH)  # in patches
+        self.behind, self.ahead = (
+            math.ceil(self.context / PATCH),
+            math.ceil(spec.horizon / PATCH),
+        )  # in patches
         self.embed = Embedding(3 * PATCH, settings.hidden, settings.width)
         self.separator = self.add_weight((settings.width,), "zeros")
         self.blocks = [Block(settings, self.variates) for _ in range(settings.layers)]

@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import keras
@@ -29,7 +30,7 @@ class DeepAR(Network):
         self.present = blocks.Dense(settings.width)
         self.static = blocks.Dense(settings.width, use_bias=False) if spec.static else None
         self.readout = blocks.Readout(spec, self.patch)
-        shape = (settings.paths // 2, -(-spec.horizon // self.patch), self.patch, spec.targets, 2)
+        shape = (settings.paths // 2, math.ceil(spec.horizon / self.patch), self.patch, spec.targets, 2)
         self.noise = self.add_weight(
             shape, keras.initializers.RandomNormal(0, 1), trainable=False, autocast=False
         )

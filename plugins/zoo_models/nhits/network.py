@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import tensorflow as tf
 from keras import layers
@@ -40,7 +42,7 @@ class NHITS(Network):
 
 def lines(steps: int, rate: int) -> np.ndarray | None:
     """Linear interpolation between knots that are about `rate` steps apart: `[knots, steps]`."""
-    knots = -(-(steps - 1) // rate) + 1
+    knots = math.ceil((steps - 1) / rate) + 1
     if knots == steps:
         return None
     return np.maximum(0, 1 - np.abs(np.linspace(0, knots - 1, steps) - np.arange(knots)[:, None]))

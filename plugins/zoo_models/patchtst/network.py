@@ -1,3 +1,5 @@
+import math
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -19,7 +21,7 @@ class PatchTST(Network):
     def __init__(self, settings: Settings, spec: Spec) -> None:
         super().__init__(settings, spec)
         self.patch = settings.patch or 2 * spec.patch
-        stride = settings.stride or -(-self.patch // 2)
+        stride = settings.stride or math.ceil(self.patch / 2)
         # Back from the newest step, until the oldest is in a patch.
         overlap = min(max(self.patch - stride, 0), spec.context - 1)
         ends = np.arange(spec.context, overlap, -stride)[::-1]

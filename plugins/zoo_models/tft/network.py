@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import tensorflow as tf
 
@@ -17,7 +19,7 @@ class TFT(Network):
     def __init__(self, settings: Settings, spec: Spec) -> None:
         super().__init__(settings, spec)
         width, dropout = settings.width, settings.dropout
-        self.patch, self.size = settings.patch or spec.patch, -(-width // settings.heads)
+        self.patch, self.size = settings.patch or spec.patch, math.ceil(width / settings.heads)
         self.static = Selection(max(spec.static, 1), width, dropout)
         # For selection, enrichment, and the LSTM's two states.
         self.contexts = GatedResidual(width, dropout, copies=4)

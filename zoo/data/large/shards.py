@@ -1,6 +1,7 @@
 """A large Parquet table as shards of whole series, however its rows are spread over the files."""
 
 import io
+import math
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -69,7 +70,7 @@ def _plan(files: ParquetSet, ids: list[str]) -> pl.DataFrame:
             tallies = [merged(tallies)]
     # A short last shard might not show the table's frequency, so the rows are dealt out evenly.
     total, before = sum(files.heights), pl.col(_COUNT).cum_sum() - pl.col(_COUNT)
-    shard = (before * -(-total // ROWS) // total).rle_id()
+    shard = (before * math.ceil(total / ROWS) // total).rle_id()
     plan = merged(tallies)
     names = PolarsTable(plan)
     order = np.lexsort([names.coded(name).in_order().codes for name in reversed(ids)])

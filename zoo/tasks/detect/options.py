@@ -1,5 +1,6 @@
 """What a user can ask of `zoo detect`."""
 
+import math
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -64,7 +65,7 @@ def steps_in(duration: str, grid: Grid, flag: str, most: float = float("inf")) -
             steps = int(duration)
         else:
             seconds = parse_freq(duration, None, grid.seconds is None).seconds
-            steps = int(-(-(seconds or 0) // (grid.seconds or 1)))
+            steps = math.ceil((seconds or 0) / (grid.seconds or 1))
     except InputError:
         times = ", or a time like 15min, 6h or 30d" if grid.seconds else ", as the data has no dates"
         raise InputError(f"{flag} is {duration!r}. Give a number of steps{times}.") from None

@@ -1,5 +1,7 @@
 """From a user's options and the normal data to a scorer's config. Every default follows from the data."""
 
+import math
+
 import numpy as np
 
 from zoo.data.panel import Panel
@@ -61,7 +63,7 @@ def plan_scoring(normal: Panel, options: DetectOptions) -> ScoringConfig:
     wanted = max(4, memory // MAJORITY) if memory else _default_block(grid, steps, pooled)
     # Each season gives the nearest block of whole seasons that keeps to the memory, or else is no shorter.
     blocks = {
-        season: season * (wanted // season if memory else -(-wanted // season))
+        season: season * (wanted // season if memory else math.ceil(wanted / season))
         for season in _seasons(normal, options)
     }
     misses = {

@@ -1,5 +1,6 @@
 """What a fine-tuned run takes from its parent, and which of its data the parent has never seen."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
@@ -144,7 +145,7 @@ def carried_on(
     readings = int(record.readings.sum())
     summary = {
         "validation": validation,
-        "windows": -(-readings // config.horizon),
+        "windows": math.ceil(readings / config.horizon),
         "calibrated": bool(config.levels) and (parent.summary.calibrated or readings >= MIN_NEW),
     }
     return Carried(step.files, {folder.WINDOW: window, folder.UPDATES: state.to_bytes()}, summary)

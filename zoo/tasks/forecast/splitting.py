@@ -1,5 +1,6 @@
 """Which windows are held out from training."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -75,14 +76,14 @@ def _episodes(panel: Panel, origin: int, seed: int) -> tuple[np.ndarray, Windows
 
 def _tails(panel: Panel, config: ModelConfig) -> tuple[np.ndarray, Windows]:
     lengths, horizon = panel.lengths, config.horizon
-    enough = horizon * max(ORIGINS, -(-ENOUGH_HORIZONS // len(panel)))
+    enough = horizon * max(ORIGINS, math.ceil(ENOUGH_HORIZONS / len(panel)))
     tail = np.minimum(np.clip(HELD_OUT * lengths, horizon, enough).astype(int), lengths // 3)
     until = lengths - tail
     # Windows that run past the end say little of the far steps, so they serve only when whole ones are few.
     stop = np.where(tail > 0, np.maximum(until + 1, lengths - horizon + 1), until)
     if (stop - until).sum() < 50:
         stop = lengths
-    stride = -(-int((stop - until).sum()) // max(MAX_WINDOWS // 3, ORIGINS * len(panel))) or 1
+    stride = math.ceil(int((stop - until).sum()) / max(MAX_WINDOWS // 3, ORIGINS * len(panel))) or 1
     while np.gcd(stride, config.season) > 1:  # so that origins fall on every part of the season
         stride += 1
     return until, Windows.spaced(until, stop, stride)

@@ -1,5 +1,6 @@
 """Forecasts of the held-out windows, and their errors."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -50,7 +51,7 @@ class ValidationSet:
     def distinct(self) -> float:
         """The share of the series that count as separate evidence: turbines in one wind count as few."""
         season, count = self.config.season, len(self.panel)
-        lag = season * -(-self.config.horizon // season)
+        lag = season * math.ceil(self.config.horizon / season)
         if count == 1 or self.config.episodes:
             return 1
         some = np.unique(np.linspace(0, count - 1, 64).astype(int))
