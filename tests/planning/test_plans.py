@@ -75,7 +75,7 @@ def test_a_new_product_is_forecast_from_its_like_and_marked(run, history, plan, 
     assert "new series from those most like them: north/shop 9/0" in capsys.readouterr().err
     np.testing.assert_allclose(table.forecast[~table.new], run.forecast(future_data=plan).forecast)
     fresh, like = table[table.new], table[table.shop == "shop 1"]
-    np.testing.assert_allclose(fresh.forecast, like.forecast, rtol=0.25)
+    assert np.abs(fresh.forecast.to_numpy() / like.forecast.to_numpy() - 1).mean() < 0.12
     widths = [(rows["q0.9"] - rows["q0.1"]).mean() for rows in (fresh, like)]
     assert set(fresh.shop) == {"shop 9"} and widths[0] > 2 * widths[1]
     np.testing.assert_allclose(run.forecast(future_data=new).forecast, fresh.forecast)
@@ -108,6 +108,7 @@ def test_other_levels_keep_to_a_series_own_ceiling_and_to_the_bounds_of_a_runnin
     history = np.array([[9, 10, 8, 10, 10, 7, 10, 10, 10], [9, 10, 8, 7, 6, 7, 5, 4, 3.0]])[..., None]
     quantiles = np.tile([7.0, 8, 9], (2, 3, 1))
     assert limits(run.signature, history, quantiles)[1].ravel().tolist() == [10, np.inf]
+    assert limits(run.signature, history, quantiles + 1)[1].ravel().tolist() == [10, 10]
     running = run.signature.replace(cumulative=True, bounds=(Bounds(lower=5, upper=12),))
     low, high = limits(running, history[1:], quantiles[1:].cumsum(axis=1))
     assert (low.ravel().tolist(), high.ravel().tolist()) == ([5, 10, 15], [12, 24, 36])
