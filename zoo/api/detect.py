@@ -133,6 +133,7 @@ def detect(
         overwrite: Replace a run that is in `out`.
         plot: A picture to write.
         report: An HTML page to write.
+        **options: Such as `direction`, `false_event_every` and `min_duration`.
 
     Returns:
         The scored points, their events and the scorer.

@@ -37,10 +37,8 @@ class Chronos(Network):
                 "Train with a shorter --horizon; `zoo forecast --horizon` can then go further."
             )
         self.context, self.variates = min(spec.context, MAX_CONTEXT), spec.targets + spec.columns
-        self.behind, self.ahead = (
-            math.ceil(self.context / PATCH),
-            math.ceil(spec.horizon / PATCH),
-        )  # in patches
+        # Both count patches.
+        self.behind, self.ahead = math.ceil(self.context / PATCH), math.ceil(spec.horizon / PATCH)
         self.embed = Embedding(3 * PATCH, settings.hidden, settings.width)
         self.separator = self.add_weight((settings.width,), "zeros")
         self.blocks = [Block(settings, self.variates) for _ in range(settings.layers)]
