@@ -190,3 +190,14 @@ def test_a_higher_price_never_raises_demand(model):
     usual, dearer = (run.forecast(future_data=plan.assign(price=plan.price * k)).forecast for k in (1, 1.1))
     assert (dearer <= usual).all()
     assert (dearer / usual).mean() == pytest.approx(1.1**-1.5, abs=0.03)
+
+
+def test_peaks_that_a_covariate_explains_are_no_glitches_however_common(table):
+    random = np.random.default_rng(0)
+    offer = random.random(900) < 0.2
+    data = table({"site": 50 + 30 * offer + random.normal(size=900)}, "h").assign(offer=offer * 1.0)
+    run = zoo.train(data[:600], model="tcn", horizon=3, steps=30, context=48, future="offer")
+    for origin in range(600, 890, 10):
+        ahead = data[origin : origin + 3]
+        forecast = run.forecast(data[:origin], future_data=ahead.drop(columns="y")).forecast
+        np.testing.assert_allclose(forecast, ahead.y, atol=6)

@@ -22,7 +22,6 @@ from zoo.runtime.config import ModelConfig
 FAR_FROM_ITS_SEASON, FAR_FROM_ALL = 10, 22  # robust mean absolute deviations
 RETURNED = 1 / 3  # of those distances, within which a series is back to normal
 IMPLAUSIBLE = 25  # times the usual size, which no promotion explains
-DWARFS = 15  # times the mean effect of the other promotions
 MAX_SHARE = 0.2
 MIN_READINGS = 8
 
@@ -54,7 +53,7 @@ def _outliers(values: Tensor, known: Tensor, covariates: Tensor | None, config: 
     # A plausible peak stays if it has had no chance to recur, or if a covariate was unusual with it.
     excused = flag(masked.shift(known, config.season) + masked.shift(known, -config.season) < 1)
     if covariates is not None:
-        excused = tf.maximum(excused, _like_other_unusual_days(tf.abs(excess), known, covariates))
+        excused = tf.maximum(excused, _goes_with_a_covariate(tf.abs(excess), known, covariates))
     far *= 1 - excused * (1 - implausible)
 
     # In a series that is otherwise constant, such as rare sales, more than a few are its nature.
@@ -63,12 +62,18 @@ def _outliers(values: Tensor, known: Tensor, covariates: Tensor | None, config: 
     return far * flag((total(far) <= allowed) & (count >= MIN_READINGS))
 
 
-def _like_other_unusual_days(sizes: Tensor, known: Tensor, covariates: Tensor) -> Tensor:
-    """1 where a covariate is unusual, unless the reading dwarfs those of several other such steps."""
-    unusual = known * flag(tf.reduce_max(tf.abs(covariates), -1, keepdims=True) > UNUSUAL_COVARIATE)
-    others = total(unusual) - 1
-    usual = masked.ratio(total(sizes * unusual) - sizes, others)
-    return unusual * flag((others < 3) | (sizes < DWARFS * usual))
+def _goes_with_a_covariate(sizes: Tensor, known: Tensor, covariates: Tensor) -> Tensor:
+    """1 where a covariate is unusual, and the reading is in proportion to those of other such steps."""
+    sizes, known, scores = sizes[..., None], known[..., None], tf.abs(covariates)[:, :, None]
+
+    def in_proportion(deviations: float, times: float, min_others: int) -> Tensor:
+        unusual = known * flag(scores > deviations)
+        others = total(unusual) - 1
+        usual = masked.ratio(total(sizes * unusual) - sizes, others)
+        return unusual * flag((others < min_others) | (sizes < times * usual))
+
+    # The effect of a rare value may vary widely, and that of a common one is well known.
+    return tf.reduce_max(tf.maximum(in_proportion(UNUSUAL_COVARIATE, 15, 3), in_proportion(0.9, 3, 1)), -1)
 
 
 def _implausible_sales(values: Tensor, known: Tensor) -> Tensor:
