@@ -129,7 +129,7 @@ def test_a_killed_bundle_can_be_served_and_added_to(killed_during, earlier):
     for _ in killed_during(lambda: run.export("onnx", "bundle", bundle=True)):
         if earlier or Path("bundle").exists():
             assert Path("bundle", read_description(Path("bundle/signature.json"))[0]).is_file()
-            assert not Catalog([Path("bundle/models/shops")], ServeOptions(), Path()).model("shops").broken
+            assert not Catalog([Path("bundle/models/shops")], ServeOptions(), Path()).model("shops").rejected
         run.export("onnx", "bundle", bundle=True)
 
 

@@ -20,6 +20,7 @@ MAX_VARIATION = 0.5  # of a covariate within a series, as its logarithm's standa
 MIN_SOLD = 0.8  # the share of a series' readings that must be positive
 SIGNIFICANT = 3  # standard errors
 MIN_REACH, REACH = 0.5, 6  # outright, and in standard deviations: of a logarithm from its mean
+MAX_ADDITIVE_ADVANTAGE = 0.01
 RIDGE = 1e-3
 
 
@@ -48,11 +49,13 @@ def find_elasticities(panel: Panel, season: int, features: tuple[str, ...]) -> t
         return ()
     lag = season if np.median(panel.lengths) >= 2.5 * season else 1
     inputs = [_centred(panel, names, like_a_price, own) for own in rows]
+    targets = [np.maximum(panel.target[own, 0], 0) for own in rows]
+    targets = [target + LOG_OFFSET * known_mean(target) + 1e-300 for target in targets]
     deviation = 1.48 * np.nanmedian(np.abs(np.concatenate(inputs)), 0)
     reach = np.where(like_a_price, np.fmax(MIN_REACH, REACH * deviation), 1e300)
     series = [
-        _changes(np.clip(columns, -reach, reach), panel.target[own, 0], lag)
-        for columns, own in zip(inputs, rows, strict=True)
+        _changes(np.clip(columns, -reach, reach), np.log(target), lag)
+        for columns, target in zip(inputs, targets, strict=True)
     ]
     series = [changes for changes in series if len(changes.target) > len(names) + 2]
     if not series:
@@ -60,6 +63,8 @@ def find_elasticities(panel: Panel, season: int, features: tuple[str, ...]) -> t
     pooled = Changes(*(np.concatenate(parts) for parts in zip(*series, strict=True)))
     slopes = _regression(pooled.design, pooled.target)[0]
     own = np.array([_regression(each.design, each.target) for each in series])
+    if _additive_advantage(inputs, like_a_price, targets, lag) > MAX_ADDITIVE_ADVANTAGE:
+        return ()  # a model's own linear path is the better one
     found = []
     for index, name in enumerate(names):
         log, in_a_feature = bool(like_a_price[index]), any(name in feature for feature in features)
@@ -88,8 +93,6 @@ def _centred(panel: Panel, names: list[str], log: np.ndarray, rows: np.ndarray) 
 
 
 def _changes(inputs: np.ndarray, target: np.ndarray, lag: int) -> Changes:
-    target = np.maximum(target, 0)
-    target = np.log(target + LOG_OFFSET * np.nanmean(target) + 1e-300)
     moved, changed = inputs[lag:] - inputs[:-lag], target[lag:] - target[:-lag]
     known = np.isfinite(moved).all(1) & np.isfinite(changed)
     if not known.any():
@@ -107,6 +110,23 @@ def _regression(design: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.
     slopes = inverse @ design.T @ target
     scores = (design * (target - design @ slopes)[:, None]) @ inverse
     return slopes, np.sqrt(np.sum(scores**2, 0))
+
+
+def _additive_advantage(
+    inputs: list[np.ndarray], log: np.ndarray, targets: list[np.ndarray], lag: int
+) -> float:
+    """By how much a linear model beats the logarithmic one, in Box and Cox's log-likelihood a reading."""
+    advantages = []
+    for columns, target in zip(inputs, targets, strict=True):
+        forms = (columns, np.log(target)), (np.where(log, np.exp(columns * log), columns), target)
+        sizes = []
+        for design, values in forms:
+            design, changes, _ = _changes(design, values, lag)
+            if len(changes) > len(log) + 2:
+                sizes.append(np.std(changes - design @ _regression(design, changes)[0]) + 1e-300)
+        if sizes:
+            advantages.append(np.log(sizes[0]) + np.nanmean(np.log(target)) - np.log(sizes[1]))
+    return float(np.mean(advantages))
 
 
 def _has_one_sign(pooled: Changes, index: int, own: np.ndarray, own_errors: np.ndarray) -> bool:

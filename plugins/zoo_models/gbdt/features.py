@@ -1,5 +1,6 @@
 """A row of features for each origin and step, computed in the graph. NaN stands for what is unknown."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -163,7 +164,7 @@ class FeatureBuilder:
         filled = _or(lags, profile)
         self.sizes += [tf.reduce_max(_or(filled, 0), -1, keepdims=True) - base[..., None]]
         self.sizes += [base[..., None] - tf.reduce_min(_or(filled, 0), -1, keepdims=True)]
-        spans = np.unique([1, min(3, cycle), -(-self.season // 4), self.season])
+        spans = np.unique([1, min(3, cycle), math.ceil(self.season / 4), self.season])
         now = history.mean(0, spans)[:, None]
         then = history.mean(-cycle * np.arange(1, count + 1), spans[:, None])
         usual = _trimmed_mean(then)[:, None, :, 0]

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import tensorflow as tf
 from keras import layers
@@ -64,7 +66,7 @@ class BoostedTrees(SelfFittingNetwork):
         self.kriging = Kriging(spec)
         self.linear = Linear(spec.horizon)
         self.readings = self.add_weight((), "zeros", trainable=False)  # that the trees were grown on
-        few = (-(-settings.trees // 3), min(settings.leaves, 15), min(settings.depth, 5))
+        few = (math.ceil(settings.trees / 3), min(settings.leaves, 15), min(settings.depth, 5))
         self.median = Forest(settings.trees, settings.leaves, settings.depth)
         self.lower, self.upper = (Forest(*few) if spec.head.levels else None for _ in range(2))
         self.mean = Forest(*few) if spec.head.mean else None

@@ -70,7 +70,7 @@ def has_stopped(values: Tensor, known: Tensor, covariates: Tensor | None, config
     for size in 2 ** np.arange(min(9, (values.shape[1] // 4).bit_length())):
         needed = tf.maximum(needed, 6 * size * tf.reduce_max(runs, 1, keepdims=True))
         runs *= masked.shift(runs, int(size))  # now marks the runs of twice that size
-    stopped = (length >= needed) & (total(known) - length >= MIN_READINGS)
+    stopped = (length >= needed) & (tf.maximum(total(known) - length, length) >= MIN_READINGS)
     return flag(stopped) * (1 - _explained(at_the_end, covariates))
 
 
