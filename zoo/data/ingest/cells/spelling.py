@@ -36,9 +36,14 @@ def signs(cells: pl.Series) -> list[str]:
     return cells.str.extract(f"({SIGN})").drop_nulls().unique().sort().to_list()
 
 
+def are_bare(cells: pl.Series) -> bool:
+    """The usual case, which is quick to tell: nothing stands beside any number."""
+    return bool(cells.str.contains(r"^-?[0-9.,]+(e[-+]?[0-9]+)?$").all())
+
+
 def bare(cells: pl.Series) -> pl.Series:
     """Only a sign, digits, dots and commas, if a cell is a number at all."""
-    if cells.str.contains(r"^-?[0-9.,]+$").all():
+    if are_bare(cells):
         return cells
     text = (
         pl.first()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from zoo.data.ingest.cells.spelling import SIGN, looks_like_digits
+from zoo.data.ingest.cells.spelling import SIGN, are_bare, looks_like_digits
 
 # Marks that say nothing of the number. Another word in brackets may be its unit, and is read as a suffix.
 _FOOTNOTE = r"\s*(\*+|[†‡]|[(\[][a-zA-Z&&[^kKmM]][)\]])$|(\d)\s*([¹⁴-⁹]|[(\[]\d[)\]])$"
@@ -59,7 +59,7 @@ class Parts(NamedTuple):
 
 
 def split(cells: pl.Series) -> Parts:
-    if not cells.str.contains(r"[\pL<>≤≥*†‡¹⁴-⁹]|\d\s*[(\[]").any():
+    if are_bare(cells) or not cells.str.contains(r"[\pL<>≤≥*†‡¹⁴-⁹]|\d\s*[(\[]").any():
         nothing = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
         return Parts(cells, nothing, nothing)
     short = cells.set(cells.str.len_bytes() > _LONGEST, None).str.strip_chars()
