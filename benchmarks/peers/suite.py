@@ -84,10 +84,15 @@ def boosted(task: Task) -> Predict:
         training, static_features=[], prediction_intervals=PredictionIntervals(windows, task.horizon)
     )
 
+    seen = list(training.index)
+
     def predict(history: pd.DataFrame, ahead: pd.DataFrame) -> pd.DataFrame:
         rows = prepared(pd.concat([history, ahead]).sort_values(KEYS))
         known = rows.loc[ahead.index].drop(columns="y")
-        found = forecaster.predict(task.horizon, new_df=rows.loc[history.index], X_df=known, level=[80])
+        if len(new := rows.loc[history.index.difference(seen)]):
+            forecaster.update(new)
+            seen.extend(new.index)
+        found = forecaster.predict(task.horizon, X_df=known, level=[80])
         return ahead.join(found.rename(columns=NIXTLA)[QUANTILES].set_axis(ahead.index))
 
     return predict
@@ -114,7 +119,7 @@ def pretrained(task: Task) -> Predict:
 
 
 def autogluon(seconds: int, task: Task) -> Predict:
-    """The `medium_quality` preset, within a time limit."""
+    """The models of its `medium_quality` preset, with the full Chronos-2 as the pretrained one."""
     from autogluon.timeseries import TimeSeriesDataFrame, TimeSeriesPredictor
 
     static = task.table.groupby("unique_id", as_index=False)[task.static].first() if task.static else None
@@ -134,7 +139,9 @@ def autogluon(seconds: int, task: Task) -> Predict:
         path=tempfile.mkdtemp(),
         verbosity=0,
     )
-    predictor.fit(frame(task.training), presets="medium_quality", time_limit=seconds)
+    models = {name: {} for name in ("SeasonalNaive", "ETS", "Theta", "RecursiveTabular", "DirectTabular")}
+    models["Chronos2"] = {"model_path": "amazon/chronos-2"}
+    predictor.fit(frame(task.training), hyperparameters=models, time_limit=seconds)
 
     def predict(history: pd.DataFrame, ahead: pd.DataFrame) -> pd.DataFrame:
         found = pd.DataFrame(predictor.predict(frame(history), frame(ahead) if task.future else None))

@@ -16,7 +16,7 @@ BREAK, USUAL_LOWER_QUARTILE, HEAVY_TAIL = 4, 0.25, 0.05
 MAX_LEARNED_FACTOR = 4  # intervals that follow each window's own changes are off by more only after a break
 HALF_TRUST = 4  # independent errors
 # Of a factor's logarithm. Chosen on origins before the test windows of the benchmark suite.
-PRIOR_FACTOR, PRIOR_DEVIATION = 1.05, 0.12
+PRIOR_FACTOR, PRIOR_DEVIATION = 1.1, 0.1
 PERIOD_VARIANCE, SAMPLING_VARIANCE = 0.12, 0.5
 
 
@@ -37,6 +37,8 @@ def calibrate(held_out: ValidationSet, prediction: Prediction) -> np.ndarray:
         return factors**trust * _usual_growth(held_out)[:, None] ** (1 - trust)
     horizons = held_out.values if config.episodes else held_out.independent_horizons
     factors = _shrunk(factors, horizons) if independent else factors
+    if config.point == "mean":  # a lower quantile at zero covers too much, but must not rise above it
+        factors = np.maximum(factors, np.array(config.levels) < 0.5)
     return factors if skewed else np.minimum(factors, MAX_LEARNED_FACTOR)
 
 
@@ -97,6 +99,9 @@ def stretch(
             weights = np.minimum(widths, np.quantile(widths, 0.9, axis=0)) + 1e-300
         elif len(mirror := np.flatnonzero(np.isclose(levels, 1 - level))):
             own, share = np.maximum(own, scores[..., mirror[0]]), 2 * share - 1
+            # A step with next to no doubt, such as a night's solar power, must not narrow the others.
+            widths = np.abs(gaps[..., index] - gaps[..., mirror[0]])
+            weights = np.minimum(widths / (widths.mean(1, keepdims=True) + 1e-300), 1) ** 2 + 1e-9
         factors[:, index] = _by_step(own, weights * _without_breaks(own), share, values)
     return np.clip(factors, *LIMITS)
 
