@@ -147,12 +147,12 @@ def test_a_models_defaults_are_checked_and_are_not_the_users_choices(table, week
 @pytest.mark.parametrize(
     ("marks", "factor", "end"),
     [
-        (lambda days: np.arange(len(days)) % 14 == 4, 4, "2023-06-28"),
+        (lambda days: np.arange(len(days)) % 10 == 4, 4, "2023-06-28"),
         (lambda days: (days.day <= 7) & (days.day_of_week == 0), 3, "2023-06-28"),
         (lambda days: (days.month == 12) & (days.day <= 24), 2.5, "2023-12-20"),
         (lambda days: (days.month >= 11) | (days.month <= 3), 0, "2024-03-28"),
     ],
-    ids=["every other week", "first Monday", "Advent", "closed for the winter"],
+    ids=["every tenth day", "first Monday", "Advent", "closed for the winter"],
 )
 def test_days_that_recur_in_any_pattern_keep_their_effect(table, marks, factor, end):
     days = pd.date_range(end=pd.Timestamp(end) + pd.Timedelta(days=14), periods=1_400)

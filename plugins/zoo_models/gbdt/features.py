@@ -73,7 +73,7 @@ class FeatureBuilder:
         unit = self._unit()
         past_effect, effect = self._covariates(unit)
         history = History(self.values - past_effect, self.known)
-        base = self._levels(history)
+        base, peak = self._levels(history), np.float64(0)
         some = None if isinstance(self.steps, np.ndarray) else self.steps
         net, known = (tf.cast(part, "float32") for part in (self.values - past_effect, self.known))
         kriged = tf.cast(kriging(net, known, some), "float64")
@@ -81,11 +81,11 @@ class FeatureBuilder:
             if cycle == self.season and 1 < cycle <= self.spec.context:
                 base = self._shape(history, base)
             elif self.season < cycle <= self.spec.context / 2:
-                base += self._recurring_peak(history, cycle, unit)
+                base += (peak := self._recurring_peak(history, cycle, unit))
             if 1 < cycle <= self.spec.context:
                 self._cycle(history, cycle, base)
         self.forecasts += [base[..., None], kriged[..., None]]
-        base += KRIGED * (kriged - base)
+        base += KRIGED * unit / (unit + tf.abs(peak)) * (kriged - base)  # which smooths such peaks away
         self._calendar()
         self._other_inputs()
         zeros = tf.zeros_like(base)[..., None]

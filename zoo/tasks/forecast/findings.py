@@ -28,7 +28,7 @@ def findings(panel: Panel, config: ModelConfig) -> list[str]:
     glitches, moved = _cleaned(panel, config)
     if glitches:
         notes.append(
-            f"Left {len(glitches):,} reading(s) out of the forecast, as glitches that no season, date or "
+            f"Left {len(glitches):,} reading(s) out of the forecast, as glitches or a closure that no season, date or "
             f"covariate explains: {listed(glitches, 5)}. --no-despike keeps them."
         )
     if moved:

@@ -47,7 +47,8 @@ def find_events(panel: Panel, holidays: dict[str, np.ndarray], unnamed: bool) ->
         events += select(nearby, list(candidates.holidays(holidays, span)), NAMED, 1)
         if unnamed:
             # A window of daily steps holds a frequent event often enough to measure its own effect.
-            events += select(nearby, list(candidates.frequent_days(years)), UNNAMED, 2, daily and one_target)
+            frequent = [*candidates.frequent_days(years), *candidates.periodic_days(nearby, years)]
+            events += select(nearby, frequent, UNNAMED, 2, daily and one_target)
             events += select(nearby, list(candidates.days_of_the_year(years)), UNNAMED, 2)
     return Events(tuple(events[:MAX_EVENTS]), flags)
 

@@ -11,6 +11,7 @@ from zoo.training.events.readings import Readings
 DAYS_AROUND = (0, -1, 1, -2, 2, -3, 3)
 STRETCH_DAYS, CLOSURE_DAYS = range(5, 43), range(7, 300)
 MIN_STRETCH_EFFECT = 0.25
+MAX_PERIOD, MIN_CORRELATION = 120, 0.5
 ORDINALS = ("first", "second", "third", "fourth")
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -77,6 +78,19 @@ def days_of_the_year(years: range) -> Iterator[CalendarEvent]:
     sundays = np.array([easter(year) for year in years], "datetime64[D]").astype(int)
     for offset in (*DAYS_AROUND, 39, 50):
         yield _event(f"Easter {offset:+} days", sundays + offset)
+
+
+def periodic_days(readings: Readings, years: range) -> Iterator[CalendarEvent]:
+    """Each day of the cycle that the departures from the usual week repeat in, such as a delivery's."""
+    excess = readings.pooled().compare(np.arange(len(readings.days)), apart=False)[0][0]
+    excess = np.nan_to_num(excess - np.nanmean(excess))
+    lags = np.arange(1, min(MAX_PERIOD, len(excess) // 4) + 1)
+    correlations = np.array([excess[lag:] @ excess[:-lag] for lag in lags]) / (excess @ excess)
+    if len(lags) > 2 and correlations[2:].max() > max(MIN_CORRELATION, correlations[1]):
+        period = lags[2:][np.argmax(correlations[2:] > 0.8 * correlations[2:].max())]
+        days = _dates(years)[0]
+        for first in range(period):
+            yield _event(f"one day in {period}", days[first::period])
 
 
 def stretches(readings: Readings, years: range) -> Iterator[CalendarEvent]:
