@@ -193,7 +193,8 @@ def _jumps_outside(trained: TrainedRange, history: np.ndarray, ahead: np.ndarray
     smallest, largest = (end.reduce(before, axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
     up = (size > SLIP * largest) & (size > 2 * trained.most)
     down = (size < smallest / SLIP) & (size < (trained.least or 0) / 2)
-    return up | down
+    # One odd price among the zeros of an item that is no longer sold is no change of unit.
+    return up | (down & (np.isfinite(_sizes(ahead)).sum(axis=1) > np.isfinite(ahead).sum(axis=1) / 2))
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:

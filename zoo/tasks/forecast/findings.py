@@ -28,8 +28,8 @@ def findings(panel: Panel, config: ModelConfig) -> list[str]:
     glitches, moved = _cleaned(panel, config)
     if glitches:
         notes.append(
-            f"Left {len(glitches):,} reading(s) out of the forecast, as glitches or a closure that no season, date or "
-            f"covariate explains: {listed(glitches, 5)}. --no-despike keeps them."
+            f"Left {len(glitches):,} reading(s) out of the forecast, as glitches or a closure that no "
+            f"season, date or covariate explains: {listed(glitches, 5)}. --no-despike keeps them."
         )
     if moved:
         notes.append(f"Forecast from the new level that these series have moved to: {listed(moved, 5)}.")

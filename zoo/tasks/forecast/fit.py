@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from zoo.data.panel import Panel
 from zoo.graph import Prediction
@@ -36,6 +37,8 @@ class Trained:
     baselines: dict[str, np.ndarray]
 
 
+# The linear fits are small, and the idle threads of a BLAS spin on the cores that other members need.
+@threadpool_limits.wrap(1, "blas")
 def train(panel: Panel, config: ModelConfig, options: TrainOptions, resources: Resources) -> Trained:
     # A mistyped name is the user's to hear of, and not a trial for `auto` to drop.
     point_loss(options.loss)
