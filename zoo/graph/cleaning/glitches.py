@@ -38,7 +38,7 @@ def _outliers(values: Tensor, known: Tensor, covariates: Tensor | None, config: 
     centre, spread = robust_moments(values, known)
     excess, active = (values - centre) * known, flag(tf.abs(values) > 0)
     lag = comparison_lag(config, values.shape[1])
-    from_neighbours, from_earlier = _seasonal_distances(excess, known, active, lag)
+    from_neighbours, from_earlier = _seasonal_distances(excess, known, active, lag, spread)
     from_all = masked.ratio(tf.abs(excess), FAR_FROM_ALL * spread)
     distance = tf.maximum(from_neighbours, from_all)
     far = flag(distance > 1)
@@ -84,14 +84,19 @@ def _implausible_sales(values: Tensor, known: Tensor) -> Tensor:
     return far * flag(total(far) <= MAX_GLITCH_AT_THE_END)
 
 
-def _seasonal_distances(excess: Tensor, known: Tensor, active: Tensor, lag: int) -> tuple[Tensor, Tensor]:
+def _seasonal_distances(
+    excess: Tensor, known: Tensor, active: Tensor, lag: int, overall: Tensor
+) -> tuple[Tensor, Tensor]:
     """From the nearer neighbour at the same point of the season, and from the reading two seasons before.
 
     Both are over 1 where that is far.
     """
     # Two zeros, as at night, say nothing of the noise.
     pairs = known * masked.shift(known, lag) * tf.maximum(active, masked.shift(active, lag))
-    drift, spread = robust_moments((excess - masked.shift(excess, lag)) * pairs, pairs)
+    changes = (excess - masked.shift(excess, lag)) * pairs
+    drift, spread = robust_moments(changes, pairs)
+    # Trimming leaves no spread at all if most changes are the same, as they may be in small whole numbers.
+    spread = tf.maximum(spread, 0.4 * tf.minimum(masked.mean(tf.abs(changes - drift), pairs), overall))
     side, steps = tf.sign(excess), np.arange(excess.shape[1])[:, None]
 
     def above(cycles: int) -> Tensor:

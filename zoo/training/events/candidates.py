@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from dateutil.easter import easter
 
 from zoo.runtime.config import CalendarEvent
 from zoo.training.events.readings import Readings
@@ -62,6 +61,8 @@ def frequent_days(years: range) -> Iterator[CalendarEvent]:
 
 
 def days_of_the_year(years: range) -> Iterator[CalendarEvent]:
+    from dateutil.easter import easter  # which the slim install does without
+
     days, months, day = _dates(years)
     month, weekday = months.astype(int) % 12 + 1, (days + 3) % 7
     yield _event("quarter's end", days[np.isin(100 * month + day, (331, 630, 930, 1231))])
