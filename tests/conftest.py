@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import tempfile
@@ -12,6 +13,8 @@ os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 # The suite runs a process on each core.
 for name in "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OPENBLAS_NUM_THREADS":
     os.environ.setdefault(name, "1")
+# As in the `zoo` command: tracing makes millions of lasting objects, which the collector would revisit.
+gc.set_threshold(200_000)
 
 
 class Finished(NamedTuple):

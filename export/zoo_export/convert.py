@@ -17,6 +17,7 @@ from zoo.plugin.export import Graph, Signature, Tensor
 from zoo_export.fourier import prepare_transforms
 from zoo_export.operators import OPSET
 from zoo_export.optimize import optimized
+from zoo_export.rewriters import only_needed_rewriters
 from zoo_export.simplify import all_nodes, rename_inputs, simplified
 from zoo_export.tracing import locate, nodes_of, refuse_unportable, tensor_spec, vocabulary
 
@@ -103,7 +104,7 @@ def _translate(traced: Any, inputs: list[str], outputs: list[str]) -> onnx.Model
         prepare_transforms(frozen)
         frozen = optimized(frozen, traced.graph, inputs + outputs)
         failures.operators = {node.name: node.op for node in nodes_of(frozen)}
-        with tf.Graph().as_default() as imported:
+        with tf.Graph().as_default() as imported, only_needed_rewriters():
             tf.import_graph_def(frozen, name="")
             converted = tfonnx.process_tf_graph(
                 imported, opset=OPSET, input_names=inputs, output_names=outputs

@@ -96,7 +96,7 @@ def _seasonal_distances(
     changes = (excess - masked.shift(excess, lag)) * pairs
     drift, spread = robust_moments(changes, pairs)
     # Trimming leaves no spread at all if most changes are the same, as they may be in small whole numbers.
-    spread = tf.maximum(spread, 0.4 * tf.minimum(masked.mean(tf.abs(changes - drift), pairs), overall))
+    spread = tf.maximum(spread, 0.6 * tf.minimum(masked.mean(tf.abs(changes - drift), pairs), overall))
     side, steps = tf.sign(excess), np.arange(excess.shape[1])[:, None]
 
     def above(cycles: int) -> Tensor:
