@@ -201,3 +201,13 @@ def test_peaks_that_a_covariate_explains_are_no_glitches_however_common(table):
         ahead = data[origin : origin + 3]
         forecast = run.forecast(data[:origin], future_data=ahead.drop(columns="y")).forecast
         np.testing.assert_allclose(forecast, ahead.y, atol=6)
+
+
+def test_a_closure_is_not_forced_on_a_signed_series_nor_zero_on_an_empty_one(table):
+    days = pd.date_range(end="2023-12-20", periods=1_150)
+    sales = np.where((days.month == 12) & (days.day == 25), 0, weekly_shop(days))
+    run = zoo.train(table({"shop": sales}, end=days[-1]), model="tcn", horizon=7, steps=0)
+    assert run.forecast().forecast[4] == 0
+    assert run.forecast(table({"balance": -weekly_shop(days)}, end=days[-1])).forecast[4] < -300
+    request = run.signature.sample(1, 5) | {"history": np.full((1, 5), np.nan)}
+    assert run.predictor.engine(request)["forecast"].max() > 300

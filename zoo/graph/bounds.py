@@ -46,7 +46,8 @@ def next_to_nothing(history: Tensor) -> Tensor:
     sold = tf.cast(tf.abs(values) > 0, "float64")
     smallest = tf.reduce_min(tf.where(sold > 0, tf.abs(values), INFINITY), 1, keepdims=True)
     size = tf.maximum(0.2 * smallest, 0.01 * masked.mean(tf.abs(values), sold))
-    return tf.where(is_sparse(values, known), size, np.float64(0))
+    any_known = tf.reduce_max(known, 1, keepdims=True) > 0
+    return tf.where(is_sparse(values, known) & any_known, size, np.float64(0))
 
 
 def _decline(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,6 +19,7 @@ def factor(columns: dict[str, Tensor], history: Tensor, config: ModelConfig) -> 
     found, context = config.elasticities, history.shape[1]
     raw = [tf.math.log(columns[each.name]) if each.log else columns[each.name] for each in found]
     inputs, seen = masked.split_missing(tf.stack(raw, -1))
+    seen *= tf.reduce_max(seen[:, :context], 1, keepdims=True)  # or there is nothing to compare a plan with
     inputs = (inputs - masked.mean(inputs[:, :context], seen[:, :context])) * seen
     reach = np.array([each.reach for each in found])
     inputs = tf.minimum(tf.maximum(inputs, -reach), reach)
@@ -29,9 +30,7 @@ def factor(columns: dict[str, Tensor], history: Tensor, config: ModelConfig) -> 
         slopes += own * np.array([[each.trust] for each in found])
         slopes = np.sign(common) * tf.nn.relu(np.sign(common) * slopes)
     effect = tf.reduce_sum(inputs * tf.reshape(slopes, [-1, 1, len(found)]), -1)
-    # With no value in the context, there is nothing to compare a plan with.
-    compared = tf.reduce_min(tf.reduce_max(seen[:, :context], 1), -1, keepdims=True)
-    return tf.exp(tf.minimum(tf.maximum(effect * compared, -MAX_LOG_EFFECT), MAX_LOG_EFFECT))
+    return tf.exp(tf.minimum(tf.maximum(effect, -MAX_LOG_EFFECT), MAX_LOG_EFFECT))
 
 
 def held_level(columns: dict[str, Tensor], context: int, config: ModelConfig) -> dict[str, Tensor]:
@@ -39,7 +38,8 @@ def held_level(columns: dict[str, Tensor], context: int, config: ModelConfig) ->
     held = dict(columns)
     for name in (each.name for each in config.elasticities if each.signed):
         values, known = masked.split_missing(columns[name])
-        held[name] = tf.zeros_like(values) + masked.mean(values[:, :context], known[:, :context])
+        total, count = (tf.reduce_sum(part[:, :context], 1, keepdims=True) for part in (values, known))
+        held[name] = tf.zeros_like(values) + total / count
     return held
 
 

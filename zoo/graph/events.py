@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from zoo.graph import calendar, masked
 from zoo.graph.window import Tensor
-from zoo.runtime.config import CLOSED, CalendarEvent, ModelConfig
+from zoo.runtime.config import CLOSED, MAX_NEGATIVE, CalendarEvent, ModelConfig
 
 MAX_FACTOR = 30
 
@@ -26,7 +26,9 @@ def factor(inputs: dict[str, Tensor], history: Tensor, config: ModelConfig) -> T
             marked = _looked_up([event], day, [2]) - 1
             own = _own_factor(event, masked.part(marked, 0, history.shape[1]), history, config)
             found *= 1 + marked * (own - 1)
-    return found
+    # A ratio means nothing for a series that is often negative, such as a temperature or a balance.
+    negative = masked.mean(tf.cast(history < 0, "float64"), masked.split_missing(history)[1])
+    return tf.where(tf.reduce_max(negative, 2) > MAX_NEGATIVE, np.float64(1), found)
 
 
 def removed(values: Tensor, factor: Tensor) -> Tensor:

@@ -28,6 +28,7 @@ class Holidays(FrozenModel):
     last_year: int
 
 
+MAX_NEGATIVE = 0.03  # the share of readings, such as returns, up to which a series takes events
 CLOSED = 0.3  # under this factor of an event, a reading says too little of an ordinary day to be scaled up
 
 

@@ -4,6 +4,7 @@ The changes of each series' logarithm are regressed on those of the covariates. 
 slope is clearly of one sign over all the series, and in both the lower and the upper half of its range.
 """
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,8 @@ def find_elasticities(panel: Panel, season: int, features: tuple[str, ...]) -> t
         return ()  # a model's own linear path is the better one
     found = []
     for index, name in enumerate(names):
-        log, in_a_feature = bool(like_a_price[index]), any(name in feature for feature in features)
+        log = bool(like_a_price[index])
+        in_a_feature = any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for text in features)
         signed = log and not in_a_feature and _has_one_sign(pooled, index, *own[:, :, index].T)
         trust = _trust(*own[:, :, index].T) if signed else 0
         sizes = {"slope": slopes[index], "trust": trust, "reach": reach[index], "lag": lag}
@@ -100,7 +102,7 @@ def _changes(inputs: np.ndarray, target: np.ndarray, lag: int) -> Changes:
     middle = (inputs[lag:] + inputs[:-lag])[known]
     moved, changed = moved[known], changed[known]
     # Without their means, since a trend in both says nothing of an effect.
-    return Changes(moved - moved.mean(0), changed - changed.mean(), middle > np.median(middle, 0))
+    return Changes(moved - moved.mean(0), changed - changed.mean(), middle > middle.mean(0))
 
 
 def _regression(design: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

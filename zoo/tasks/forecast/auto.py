@@ -10,7 +10,7 @@ from typing import Any
 
 from zoo.distributed.jobs import run_jobs
 from zoo.messages import ZooError, log
-from zoo.tasks.forecast.ensemble import Ensemble, combine
+from zoo.tasks.forecast.ensemble import Ensemble, combine, member_loss
 from zoo.tasks.forecast.members import FittedMember, fit_member
 from zoo.tasks.forecast.portfolio import Candidate, Portfolio
 from zoo.tasks.forecast.validation import ValidationSet
@@ -22,7 +22,6 @@ TIME_LIMIT = 300
 FOR_TRAINING = 0.9  # of the time; the rest is for combining and converting
 HORIZONS_A_TRIAL = 120  # independent held-out horizons, without which further trials cannot be told apart
 MAX_FURTHER_TRIALS = 8
-CLOSE = 1.05  # a network within this factor of the best loss is worth varying
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def _further(
         return [] if trials and not options.time_limit else portfolio.others
     best = min(networks, key=lambda trial: trial.loss)
     count = min(MAX_FURTHER_TRIALS, int(held_out.independent_horizons / HORIZONS_A_TRIAL))
-    if best.loss > CLOSE * min(trial.loss for trial in trials):
+    if best.loss > min(trial.loss for trial in trials):  # more networks pay only where one is ahead
         count = 0
     # Train for longer only where training was still helping at its end.
     history = best.fitted.history
@@ -119,7 +118,8 @@ def _trial(held_out: ValidationSet, candidate: Candidate, resources: Resources, 
     except Exception as error:
         log.warning(f"auto goes on without {candidate.label}, which failed: {error}")
         return None
-    loss = float(resources.strategy.broadcast(held_out.loss(fitted.prediction))) if fitted.prediction else 0.0
+    own_loss = member_loss(held_out, fitted.prediction) if fitted.prediction else 0.0
+    loss = float(resources.strategy.broadcast(own_loss))
     result = f": validation loss {loss:.4g}." if fitted.prediction else "."
     log.info(f"auto tried {candidate.label} in {time.monotonic() - started:.0f} s{result}")
     return Trial(candidate, fitted, loss) if math.isfinite(loss) else None

@@ -32,7 +32,7 @@ def combine(held_out: ValidationSet, fitted_members: list[FittedMember], priors:
     shares = np.array(priors, float)
     predictions = [fitted.prediction for fitted in fitted_members if fitted.prediction]
     if predictions:
-        losses = np.array([_loss(held_out, prediction) for prediction in predictions]) + 1e-12
+        losses = np.array([member_loss(held_out, prediction) for prediction in predictions]) + 1e-12
         trust = held_out.independent_horizons / (held_out.independent_horizons + HALF_TRUST)
         shares *= (losses.min() / losses) ** (MIN_POWER + trust * (MAX_POWER - MIN_POWER))
         # Networks that learned nothing are all the same anchor, which the graph should hold once.
@@ -45,7 +45,7 @@ def combine(held_out: ValidationSet, fitted_members: list[FittedMember], priors:
     return Ensemble([fitted_members[index] for index in order], shares[order] / shares[order].sum())
 
 
-def _loss(held_out: ValidationSet, prediction: Prediction) -> float:
+def member_loss(held_out: ValidationSet, prediction: Prediction) -> float:
     """The squared errors of rare sales are much alike for all models, so there the quantiles decide."""
     if held_out.config.point == "mean" and held_out.config.levels:
         return held_out.loss(prediction._replace(point=held_out.actual))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from zoo.data.panel import Panel
-from zoo.runtime.config import CLOSED, CalendarEvent
+from zoo.runtime.config import CLOSED, MAX_NEGATIVE, CalendarEvent
 from zoo.training.calendar import DAY
 from zoo.training.statistics import MAX_STEPS, spread_over
 
@@ -67,13 +67,14 @@ class Readings:
 
 
 def readings_of(panel: Panel, span: int) -> Readings | None:
-    """Of the series that are never negative, since the effects are ratios."""
+    """Of the series that are seldom negative, since the effects are ratios."""
     found = []
     for series in spread_over(panel):
         steps = np.arange(panel.lengths[series])[-MAX_STEPS:]
         rows, days = panel.offsets[series] + steps, panel.wall_seconds(series, steps) // DAY
-        usable = (one for one in panel.target[rows].T if np.nansum(one) > 0 and not (one < 0).any())
-        found += [(rows, days, one) for one in usable]
+        for one in panel.target[rows].T:
+            if np.nansum(one) > 0 and np.mean(one < 0) <= MAX_NEGATIVE:
+                found.append((rows, days, np.maximum(one, 0)))
     if not found:
         return None
     dates = np.unique(np.concatenate([days for _, days, _ in found]))
@@ -93,6 +94,9 @@ def _flags(panel: Panel, rows: np.ndarray) -> tuple[dict[Flag, tuple[np.ndarray,
     for covariate in panel.schema.having("future"):
         column = panel.covariates[covariate.name]
         kinds, counts = np.unique(column[rows][np.isfinite(column[rows])], return_counts=True)
+        whole = np.isin(kinds, (0, 1))
+        if not covariate.categorical and (kinds <= 1).all() and counts[whole].sum() > len(rows) / 2:
+            kinds, counts = kinds[whole], counts[whole]  # the totals of a hierarchy have a flag's means
         if not 1 < len(kinds) <= (MAX_CATEGORIES if covariate.categorical else 3):
             continue
         shares = counts / counts.sum()
