@@ -15,6 +15,7 @@ import pandas as pd
 
 import zoo
 from benchmarks.cases import CASES, Case
+from benchmarks.suite import FLAGS
 from benchmarks.timing import ZOO, median_ms, whole_process
 
 
@@ -45,7 +46,8 @@ def main() -> None:
     given = parser.parse_args()
     for seed, model, name in itertools.product(given.seeds, given.models, given.cases):
         with tempfile.TemporaryDirectory() as scratch:
-            figures = measure(CASES[name], given.data, Path(scratch), "--model", model, "--seed", seed)
+            flags = FLAGS.get(model, ["--model", model])
+            figures = measure(CASES[name], given.data, Path(scratch), *flags, "--seed", seed)
         print(json.dumps({"case": name, "model": model, "seed": seed} | figures), flush=True)
 
 

@@ -58,11 +58,14 @@ def statistical(task: Task) -> Predict:
 
 
 def boosted(task: Task) -> Predict:
-    """LightGBM on scaled lags, rolling means, the calendar and the covariates, with conformal intervals."""
+    """LightGBM on scaled lags, rolling means, the calendar and the covariates, with conformal intervals.
+
+    The target is differenced over a season if that does better on the end of the training data.
+    """
     from lightgbm import LGBMRegressor
     from mlforecast import MLForecast
     from mlforecast.lag_transforms import RollingMean
-    from mlforecast.target_transforms import LocalStandardScaler
+    from mlforecast.target_transforms import Differences, LocalStandardScaler
     from mlforecast.utils import PredictionIntervals
 
     def prepared(table: pd.DataFrame) -> pd.DataFrame:
@@ -72,18 +75,27 @@ def boosted(task: Task) -> Predict:
     training, season = prepared(task.training), task.season
     room = training.groupby("unique_id").size().min() - 2 * task.horizon
     lags = sorted(lag for lag in {1, 2, 3, *(season * n for n in (1, 2, 3, 4, 7))} if lag <= room / 2)
-    forecaster = MLForecast(
-        {"model": LGBMRegressor(objective="l1", n_estimators=300, verbose=-1)},
-        freq=1,
-        lags=lags,
-        lag_transforms={1: [RollingMean(size, min_samples=1) for size in (max(season, 3), 4 * season + 8)]},
-        target_transforms=[LocalStandardScaler()],
-    )
-    windows = int(np.clip(room // (4 * task.horizon), 2, 5))
-    forecaster.fit(
-        training, static_features=[], prediction_intervals=PredictionIntervals(windows, task.horizon)
-    )
 
+    def unfitted(differences: list[int]) -> MLForecast:
+        means = [RollingMean(size, min_samples=1) for size in (max(season, 3), 4 * season + 8)]
+        return MLForecast(
+            {"model": LGBMRegressor(objective="l1", n_estimators=300, verbose=-1)},
+            freq=1,
+            lags=lags,
+            lag_transforms={1: means},
+            target_transforms=[*(Differences([lag]) for lag in differences), LocalStandardScaler()],
+        )
+
+    def error(differences: list[int]) -> float:
+        found = unfitted(differences).cross_validation(
+            training, 1 + (windows > 2), task.horizon, static_features=[], refit=False
+        )
+        return (found.y - found.model).abs().mean()
+
+    windows = int(np.clip(room // (4 * task.horizon), 2, 5))
+    forecaster = unfitted(min([[], [season]] if 2 * season < room else [[]], key=error))
+    intervals = PredictionIntervals(windows, task.horizon)
+    forecaster.fit(training, static_features=[], prediction_intervals=intervals)
     seen = list(training.index)
 
     def predict(history: pd.DataFrame, ahead: pd.DataFrame) -> pd.DataFrame:
