@@ -19,12 +19,13 @@ from zoo.plugin.export import OnnxEngine
 LENGTH = 300
 CLASSIFY = f"""
 import pathlib, sys, time
+from benchmarks.timing import peak_megabytes
 from zoo.plugin.export import OnnxEngine
 engine = OnnxEngine(pathlib.Path(sys.argv[1]))
 request = engine.signature.sample(1_000, {LENGTH})
 started = time.perf_counter()
 engine(request)
-print(time.perf_counter() - started)
+print(time.perf_counter() - started, peak_megabytes())
 """
 
 
@@ -42,8 +43,8 @@ def minirocket(scratch: Path) -> None:
     path = zoo.train(cases, label=np.arange(20) % 2, model="minirocket").export(
         "onnx", scratch / "rocket.onnx"
     )
-    process = whole_process(sys.executable, "-c", CLASSIFY, path)
-    print(f"minirocket, 1,000 series of {LENGTH}: {float(process.output):.2f} s, {process.megabytes:.0f} MB")
+    seconds, megabytes = map(float, whole_process(sys.executable, "-c", CLASSIFY, path).output.split())
+    print(f"minirocket, 1,000 series of {LENGTH}: {seconds:.2f} s, {megabytes:.0f} MB")
 
 
 def quantization(scratch: Path) -> None:

@@ -22,6 +22,7 @@ TIME_LIMIT = 300
 FOR_TRAINING = 0.9  # of the time; the rest is for combining and converting
 HORIZONS_A_TRIAL = 120  # independent held-out horizons, without which further trials cannot be told apart
 MAX_FURTHER_TRIALS = 8
+CLOSE = 1.05  # a network within this factor of the best loss is worth varying
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def _further(
         return [] if trials and not options.time_limit else portfolio.others
     best = min(networks, key=lambda trial: trial.loss)
     count = min(MAX_FURTHER_TRIALS, int(held_out.independent_horizons / HORIZONS_A_TRIAL))
-    if best.loss > min(trial.loss for trial in trials):  # more networks pay only where one is ahead
+    margin = 1 if held_out.config.table.covariates else CLOSE  # with covariates a trial takes far longer
+    if best.loss > margin * min(trial.loss for trial in trials):
         count = 0
     # Train for longer only where training was still helping at its end.
     history = best.fitted.history
