@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 NOT_RUN = {
     r"^(pip|uv|npm|source|pytest|\.ci/\w+)\b": "installs or tests the project, as .ci/run does",
     r"^(python scripts/|mkdocs )": "writes or serves the manual itself",
-    r"^python (-m )?benchmarks": "needs public data sets, other libraries or a quiet machine",
+    r"^(PEERS/bin/)?python (-m )?benchmarks": "needs public data sets, other libraries or a quiet machine",
     r"^python examples/": "trains for minutes; other tests run a small version",
     r"^ray |--cluster|--strategy": "needs a cluster; tests/scale starts one",
     r"--host ": "would open a port to other machines",

@@ -162,7 +162,7 @@ def _within(trained: TrainedRange, column: np.ndarray) -> bool:
 def _far_outside(trained: TrainedRange, values: np.ndarray) -> np.ndarray:
     size = _typical_size(values)
     too_large = (size > SLIP * trained.most) & (not trained.grows)
-    too_small = size < (trained.least or 0) / SLIP
+    too_small = (size < (trained.least or 0) / SLIP) & ~_lone_value(values)
     return too_large | too_small
 
 
@@ -193,8 +193,12 @@ def _jumps_outside(trained: TrainedRange, history: np.ndarray, ahead: np.ndarray
     smallest, largest = (end.reduce(before, axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
     up = (size > SLIP * largest) & (size > 2 * trained.most)
     down = (size < smallest / SLIP) & (size < (trained.least or 0) / 2)
-    # One odd price among the zeros of an item that is no longer sold is no change of unit.
-    return up | (down & (np.isfinite(_sizes(ahead)).sum(axis=1) > np.isfinite(ahead).sum(axis=1) / 2))
+    return up | (down & ~_lone_value(ahead))
+
+
+def _lone_value(values: np.ndarray) -> np.ndarray:
+    """Whether a row has one value among zeros. An odd price of an item that is not sold is no other unit."""
+    return (np.isfinite(_sizes(values)).sum(axis=1) == 1) & (values == 0).any(axis=1)
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:
