@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.graph import masked
-from zoo.graph.cleaning.statistics import is_sparse
+from zoo.graph.cleaning.statistics import flag, is_sparse, total
 from zoo.graph.window import Tensor
 from zoo.runtime.config import ModelConfig
 
@@ -43,11 +43,10 @@ def limits(config: ModelConfig, history: Tensor | None) -> tuple[Tensor, Tensor]
 def next_to_nothing(history: Tensor) -> Tensor:
     """The size under which a quantile stands for zero, in a history that is often zero."""
     values, known = masked.split_missing(history)
-    sold = tf.cast(tf.abs(values) > 0, "float64")
+    sold = flag(tf.abs(values) > 0)
     smallest = tf.reduce_min(tf.where(sold > 0, tf.abs(values), INFINITY), 1, keepdims=True)
     size = tf.maximum(0.2 * smallest, 0.01 * masked.mean(tf.abs(values), sold))
-    any_known = tf.reduce_max(known, 1, keepdims=True) > 0
-    return tf.where(is_sparse(values, known) & any_known, size, np.float64(0))
+    return tf.where(is_sparse(values, known) & (total(known) > 0), size, np.float64(0))
 
 
 def _decline(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,8 +55,8 @@ def _decline(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
     The changes of sales shrink with their level: in proportion, or for small counts as its square root.
     """
     pairs = known * masked.shift(known, 1)
-    age = tf.cumsum(pairs, 1, reverse=True) / (tf.reduce_sum(pairs, 1, keepdims=True) + 1)
-    early, late = pairs * tf.cast(age > 0.6, "float64"), pairs * tf.cast(age < 0.3, "float64")
+    age = tf.cumsum(pairs, 1, reverse=True) / (total(pairs) + 1)
+    early, late = pairs * flag(age > 0.6), pairs * flag(age < 0.3)
 
     def shrinkage(sizes: Tensor) -> Tensor:
         return masked.ratio(masked.mean(sizes, late), masked.mean(sizes, early))
@@ -65,7 +64,7 @@ def _decline(values: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
     level, changes = shrinkage(values), shrinkage(tf.abs(values - masked.shift(values, 1)))
     small_counts = _are_whole(values) & (masked.mean(values, late) < SMALL_COUNT)
     power = tf.where(small_counts, np.float64(0.1), np.float64(0.5))
-    fell = (level < 0.6) & (tf.reduce_sum(pairs, 1, keepdims=True) >= 10)
+    fell = (level < 0.6) & (total(pairs) >= 10)
     return fell, changes <= tf.abs(level) ** power
 
 
@@ -76,17 +75,16 @@ def _are_whole(values: Tensor) -> Tensor:
 def _is_a_full_share(highest: Tensor, values: Tensor, known: Tensor) -> Tensor:
     """Whether the history has been at exactly 100 or 1 a few times, and never above."""
     full = tf.equal(highest, 100) | (tf.equal(highest, 1) & ~_are_whole(values))
-    stays = tf.reduce_sum(known * tf.cast(values >= highest, "float64"), 1, keepdims=True)
+    stays = total(known * flag(values >= highest))
     return full & (stays >= MIN_VISITS)
 
 
 def _sits_at(highest: Tensor, values: Tensor, known: Tensor) -> Tensor:
     """Whether the history keeps returning to its highest value, far more often than to the next below it."""
-    at_top = known * tf.cast(values >= highest, "float64")
+    at_top = known * flag(values >= highest)
     below = tf.where(known - at_top > 0, values, -INFINITY)
-    next_highest = tf.cast(below >= tf.reduce_max(below, 1, keepdims=True), "float64")
+    next_highest = flag(below >= tf.reduce_max(below, 1, keepdims=True))
     visits, stays, others = (
-        tf.reduce_sum(part, 1, keepdims=True)
-        for part in (at_top * (1 - masked.shift(at_top, 1)), at_top, next_highest)
+        total(part) for part in (at_top * (1 - masked.shift(at_top, 1)), at_top, next_highest)
     )
     return (visits >= MIN_VISITS) & (stays >= 2 * others + 4)

@@ -61,11 +61,11 @@ def find_elasticities(panel: Panel, season: int, features: tuple[str, ...]) -> t
     series = [changes for changes in series if len(changes.target) > len(names) + 2]
     if not series:
         return ()
+    if _additive_advantage(inputs, like_a_price, targets, lag) > MAX_ADDITIVE_ADVANTAGE:
+        return ()  # a model's own linear path is the better one
     pooled = Changes(*(np.concatenate(parts) for parts in zip(*series, strict=True)))
     slopes = _regression(pooled.design, pooled.target)[0]
     own = np.array([_regression(each.design, each.target) for each in series])
-    if _additive_advantage(inputs, like_a_price, targets, lag) > MAX_ADDITIVE_ADVANTAGE:
-        return ()  # a model's own linear path is the better one
     found = []
     for index, name in enumerate(names):
         log = bool(like_a_price[index])
